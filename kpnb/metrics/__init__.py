@@ -1,0 +1,1 @@
+"""Scoring: statistics for each instance, then aggregates, intervals and tests."""
