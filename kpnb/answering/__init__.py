@@ -1,0 +1,1 @@
+"""What every method shares: taking documents in, and handing answers out."""

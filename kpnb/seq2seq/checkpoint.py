@@ -1,0 +1,68 @@
+"""A fine-tuned model in a folder: peft's adapter or transformers' full model, and `kpnb.json`.
+
+`kpnb.json` is written last, so a folder without it is unfinished.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftConfig, PeftModel, get_peft_model_state_dict
+from safetensors.torch import load_file, save_file
+
+from kpnb.errors import InputError
+from kpnb.hub import quietly
+from kpnb.seq2seq.network import hub_revision, load_network, write_token_rows
+from kpnb.seq2seq.settings import Settings
+from kpnb.seq2seq.vocabulary import Vocabulary
+from kpnb.storage import file_digest, parse_record, write_json
+
+FORMAT = 1
+RECORD = "kpnb.json"
+_TOKEN_ROWS = "token_rows.safetensors"
+
+
+def save(
+    folder: Path, trained: Any, vocabulary: Vocabulary, settings: Settings, notes: dict[str, Any]
+) -> None:
+    """`trained` is a peft model if the settings have an adapter. `notes` go into the record."""
+    if settings.adapter_rank:
+        config = trained.peft_config["default"]
+        config.base_model_name_or_path = settings.base_model
+        config.revision, config.inference_mode = hub_revision(settings.base_model), True
+        config.target_modules = sorted(config.target_modules)
+        config.save_pretrained(folder)
+        weights = get_peft_model_state_dict(trained, save_embedding_layers=False)
+        halved = {name: weight.to(torch.bfloat16) for name, weight in weights.items()}
+        save_file(halved, folder / "adapter_model.safetensors", {"format": "pt"})
+        save_file(dict(trained.get_base_model().token_rows.state_dict()), folder / _TOKEN_ROWS)
+        stored = ["adapter_config.json", "adapter_model.safetensors", _TOKEN_ROWS]
+    else:
+        with quietly():
+            trained.save_pretrained(folder)
+            stored = [Path(p).name for p in vocabulary.tokenizer.save_pretrained(folder)]
+        stored += ["config.json", *(path.name for path in folder.glob("model*.safetensors*"))]
+    files = {name: file_digest(folder / name) for name in sorted(stored)}
+    record = {"format": FORMAT, "method": "seq2seq", "settings": settings.model_dump()}
+    write_json(folder / RECORD, record | {"files": files} | notes)
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    return parse_record((folder / RECORD).read_bytes(), folder / RECORD, FORMAT)
+
+
+def load(folder: Path) -> tuple[Any, Vocabulary, dict[str, Any]]:
+    """The network in fp32 with any adapter merged in, its vocabulary and its record."""
+    record = read_record(folder)
+    for name in record["files"]:
+        if not (folder / name).is_file():
+            raise InputError(f"The checkpoint {folder} lacks {name}.")
+        if name.endswith(".safetensors") and file_digest(folder / name) != record["files"][name]:
+            raise InputError(f"{folder / name} is damaged: it is not the file that was saved.")
+    if _TOKEN_ROWS not in record["files"]:
+        return *load_network(str(folder.absolute())), record
+    config = PeftConfig.from_pretrained(str(folder))
+    network, vocabulary = load_network(config.base_model_name_or_path, revision=config.revision)
+    network = PeftModel.from_pretrained(network, folder, config=config).merge_and_unload()
+    write_token_rows(network, vocabulary, load_file(folder / _TOKEN_ROWS))
+    return network.eval(), vocabulary, record

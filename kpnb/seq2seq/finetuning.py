@@ -1,0 +1,145 @@
+"""MetaKP's fine-tuning, from labelled rows to a checkpoint folder.
+
+Departures from the paper: a step takes whole documents, about `batch_size` rows, so that each is
+encoded once. The `cpu` scale trains an adapter, at first on the starts of the documents.
+"""
+
+from contextlib import nullcontext
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+
+from kpnb.data.datasets import Labelled
+from kpnb.data.labels import predictions
+from kpnb.errors import InputError
+from kpnb.hardware import choose_device, number_type
+from kpnb.metrics.encoders import Encoder
+from kpnb.metrics.report import headlines, score_instances
+from kpnb.progress import say
+from kpnb.seq2seq import checkpoint
+from kpnb.seq2seq.examples import Example, build_examples
+from kpnb.seq2seq.loss import PackedLoss
+from kpnb.seq2seq.model import Seq2SeqModel
+from kpnb.seq2seq.network import add_adapter, load_network, start_token_rows
+from kpnb.seq2seq.settings import Settings
+from kpnb.storage import differences, parse_record, reserved, write_json
+from kpnb.training.loop import Schedule, fit
+from kpnb.training.state import History
+
+RECIPE, STATE = "training.json", "training.safetensors"
+
+
+def finetune(train: Labelled, valid: Labelled, settings: Settings, folder: Path) -> History:
+    """Train into `folder`. The same call resumes a killed run, and leaves a whole one alone."""
+    if Path(settings.base_model).is_dir():
+        settings = settings.model_copy(
+            update={"base_model": str(Path(settings.base_model).resolve())}
+        )
+    data = {"training data": train.description, "validation data": valid.description}
+    accelerator = Accelerator(cpu=choose_device("auto").type == "cpu")
+    with reserved(folder) if accelerator.is_main_process else nullcontext():
+        if not _finished(folder, settings.model_dump() | data):
+            history = _train(accelerator, train, valid, settings, folder, data)
+        else:
+            say(f"{folder} is already trained.")
+            history = History(**checkpoint.read_record(folder)["history"])
+        accelerator.wait_for_everyone()
+    return history
+
+
+def _finished(folder: Path, recipe: dict[str, Any]) -> bool:
+    """Refuse a folder that holds anything but this very run."""
+    finished, stored = (folder / checkpoint.RECORD).exists(), {}
+    if finished:
+        record = checkpoint.read_record(folder)
+        stored = record["settings"] | record["data"]
+    elif (folder / STATE).exists():
+        stored = parse_record((folder / RECIPE).read_bytes(), folder / RECIPE, 1)["recipe"]
+    elif folder.is_file() or any(not p.name.startswith((".", RECIPE)) for p in folder.glob("*")):
+        raise InputError(f"{folder} holds other files. Train into a new or empty folder.")
+    stored.pop("pass_size", None)  # it changes no result, and a run may have died for memory
+    if changed := differences(stored, recipe):
+        raise InputError(f"{folder} holds a run with other {changed}. Choose another folder.")
+    return finished
+
+
+def _train(
+    accelerator: Accelerator,
+    train: Labelled,
+    valid: Labelled,
+    settings: Settings,
+    folder: Path,
+    data: dict[str, Any],
+) -> History:
+    encoder = Encoder(settings.encoder)
+    if accelerator.is_main_process and settings.generates:
+        encoder.vectors(["goal"])  # a wrong name should not cost an epoch
+    torch.manual_seed(settings.seed)
+    network, vocabulary = load_network(settings.base_model, dropout=settings.dropout)
+    if settings.source_tokens > getattr(network.config, "max_position_embeddings", 1 << 30):
+        raise InputError(
+            f"{settings.base_model} cannot read {settings.source_tokens} source_tokens."
+        )
+    dtype, trained = number_type(settings.precision, accelerator.device), network
+    torch.manual_seed(settings.seed)
+    if settings.adapter_rank:
+        trained = add_adapter(network, vocabulary, settings.adapter_rank, dtype)
+    else:
+        start_token_rows(network, vocabulary)
+    examples = build_examples(
+        train.instances,
+        vocabulary,
+        settings.objective,
+        source_tokens=settings.source_tokens,
+        target_tokens=settings.target_tokens,
+    )
+
+    def example(i: int, done: float) -> Example:
+        short = done < settings.short_share
+        return examples[i].shortened(settings.short_tokens) if short else examples[i]
+
+    model = Seq2SeqModel(network, vocabulary, settings, dtype)
+    if accelerator.is_main_process:
+        write_json(folder / RECIPE, {"format": 1, "recipe": settings.model_dump() | data})
+    history = fit(
+        accelerator,
+        PackedLoss(network, vocabulary.not_applicable, dtype),
+        example,
+        len(examples),
+        _schedule(settings, train, len(examples)),
+        validate=lambda: _validate(model, valid, encoder),
+        choose_by=settings.metrics[0],
+        state_path=folder / STATE,
+    )
+    if accelerator.is_main_process:
+        notes = {"data": data, "history": asdict(history)}
+        checkpoint.save(folder, trained, vocabulary, settings, notes)
+        (folder / STATE).unlink()
+        (folder / RECIPE).unlink()
+    return history
+
+
+def _schedule(settings: Settings, train: Labelled, examples: int) -> Schedule:
+    rows_each = train.description["records"] / train.description["documents"]
+    step_size = max(1, round(settings.batch_size / rows_each))
+    steps = settings.epochs * -(-examples // step_size)
+    return Schedule(
+        epochs=settings.epochs,
+        step_size=step_size,
+        pass_size=settings.pass_size,
+        learning_rate=settings.learning_rate,
+        warmup_steps=min(settings.warmup_steps, steps // 4),
+        patience=settings.patience,
+        seed=settings.seed,
+    )
+
+
+def _validate(model: Seq2SeqModel, valid: Labelled, encoder: Encoder) -> dict[str, float]:
+    documents = [row.document for row in valid.instances]
+    answers = model.predict(documents, abstain=not model.settings.abstains, protocol="paper")
+    table = score_instances(valid.instances, predictions(answers), encoder, text=valid.text)
+    scores = headlines(table)
+    return {metric: scores[metric] for metric in model.settings.metrics if metric in scores}

@@ -1,0 +1,1 @@
+"""The resumable training loop that the trained methods share."""
