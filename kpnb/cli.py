@@ -1,0 +1,184 @@
+"""The `kpnb` command. Results go to standard output; all else goes to standard error."""
+
+import argparse
+import json
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from itertools import islice
+from pathlib import Path
+from typing import Any, NoReturn, get_args
+
+import kpnb
+from kpnb.answering.corpus import Corpus, journal_path
+from kpnb.answering.model import Asking, Protocol, asking_of, posed
+from kpnb.answering.processes import Processes
+from kpnb.data.columns import Columns
+from kpnb.data.documents import Entry, read_entries
+from kpnb.data.files import standard_input
+from kpnb.errors import InputError
+from kpnb.options import Precision, Scale
+from kpnb.progress import say
+from kpnb.seq2seq.settings import Settings
+
+_ROLES = ("text", "title", "id", "goal")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    said: set[str] = set()
+
+    def warn(message: Warning | str, *where: Any) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            say(f"kpnb: warning: {message}")
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = warn  # type: ignore[assignment]
+            options = _parser().parse_args(arguments)
+            options.command(options)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        say(f"kpnb: {' '.join(str(error).splitlines())}")
+        return 2
+    except KeyboardInterrupt:
+        say("kpnb: stopped. If it was writing a file or folder, the same command resumes.")
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="kpnb", description="Keyphrases of the kind you ask for.")
+    parser.add_argument("--version", action="version", version=f"kpnb {kpnb.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(function: Any, *roles: str) -> Any:
+        summary = function.__doc__
+        sub = commands.add_parser(
+            function.__name__[1:], help=summary, description=summary, allow_abbrev=False
+        )
+        sub.set_defaults(command=function)
+        group = sub.add_argument_group("columns, where they lack the usual names")
+        for role in roles:
+            group.add_argument(f"--{role}-column", metavar="NAME")
+        return sub.add_argument
+
+    add = command(_predict, *_ROLES)
+    add("file", metavar="FILE", help="a table, a text file, a folder, or - for standard input")
+    add("--goal", action="append", default=[], help="a kind of keyphrase; may be repeated")
+    add("--model", default="default", help="default, or a run's or checkpoint's folder")
+    add("-o", "--output", type=Path, metavar="OUT", help=".jsonl, .jsonl.gz, .csv or .html")
+    add("--no-abstain", action="store_true", help="abstained answers also carry an attempt")
+    add("--present-only", action="store_true", help="only phrases that occur in the document")
+    add("--max-chars", type=_positive, metavar="N", help="read only this much of each text")
+    add("--protocol", choices=get_args(Protocol), default="whole", help="paper: 512 tokens only")
+    add("--keep", action="append", default=[], metavar="COLUMN", help="copy it to the output")
+    add("--limit", type=_positive, metavar="N", help="answer only the first N rows")
+    add("--device", default="auto", help="a torch device, such as cpu or cuda")
+    add("--precision", choices=get_args(Precision), default="auto")
+
+    add = command(_score, *_ROLES, "keyphrases")
+    add("gold", metavar="GOLD", help="a file with goals and keyphrases, or a dataset's name")
+    add("predictions", metavar="PRED", help="answers, or rows with id and keyphrases")
+    add("--encoder", metavar="NAME", help="a sentence-transformers model (all-mpnet-base-v2)")
+    add("--text", choices=("as-is", "raw"), default="as-is", help="raw: tokenise both sides")
+
+    add = command(_train, *_ROLES, "keyphrases")
+    add("file", metavar="FILE", help="a file with text, goal and keyphrases, or a dataset's name")
+    add("-o", "--output", required=True, metavar="FOLDER", help="where the checkpoint goes")
+    add("--valid", metavar="FILE", help="validation data; else a tenth of the documents")
+    add("--scale", choices=get_args(Scale), default="cpu", help="sets the defaults below")
+    for name, field in Settings.model_fields.items():
+        value = getattr(Settings.at("cpu", {}), name)
+        add(f"--{name.replace('_', '-')}", metavar="X", help=f"{field.description} (cpu: {value})")
+
+    add = command(_run)
+    add("notebook", metavar="NOTEBOOK", help="a name such as 00_quickstart")
+    add("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="a parameter")
+
+    add = command(_bench)
+    add("part", nargs="?", choices=("training", "prediction"), help="the default is both")
+    add("--data", default="kpbiomed", help="a dataset's name, or a file of labelled rows")
+    add("--documents", type=_positive, default=16, metavar="N", help="how many to time (16)")
+    add("--model", default="default", help="the model, whose settings training uses too")
+    return parser
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _columns(options: argparse.Namespace) -> dict[str, str]:
+    return {k.removesuffix("_column"): v for k, v in vars(options).items() if k.endswith("_column")}
+
+
+def _print(result: dict[str, Any]) -> None:
+    print(json.dumps(result, allow_nan=False))
+
+
+def _predict(options: argparse.Namespace) -> None:
+    """Answer goals about the documents in a file."""
+    columns, out = Columns.of(_columns(options)), options.output
+    own = [out.resolve(), journal_path(out).resolve()] if out else []
+    piped = options.file == "-"
+    with standard_input(columns.known) if piped else nullcontext(Path(options.file)) as path:
+        if path.resolve() in own:
+            raise InputError(f"The output would replace the input, {path}.")
+
+        def entries() -> Iterator[Entry]:
+            return posed(islice(read_entries(path, columns, skip=own), options.limit), options.goal)
+
+        corpus = Corpus(entries, out, options.keep)
+        processes = Processes(options.device)
+        model = kpnb.load(options.model, device=processes.device, precision=options.precision)
+        chosen = vars(options) | {"abstain": not options.no_abstain}
+        corpus.predict(
+            model, asking_of(model, {k: chosen[k] for k in Asking.model_fields}), processes
+        )
+    if corpus.failures and processes.main:
+        say(f"kpnb: {corpus.failures:,} of {corpus.rows:,} rows failed. {corpus.first_failure}")
+
+
+def _score(options: argparse.Namespace) -> None:
+    """Score predictions against gold keyphrases."""
+    files = options.gold, options.predictions
+    _print(
+        kpnb.score(*files, encoder=options.encoder, text=options.text, columns=_columns(options))
+    )
+
+
+def _train(options: argparse.Namespace) -> None:
+    """Fine-tune a model on labelled rows."""
+    kpnb.finetune(
+        options.file,
+        options.output,
+        valid=options.valid,
+        scale=options.scale,
+        settings={name: getattr(options, name) for name in Settings.model_fields},
+        columns=_columns(options),
+    )
+
+
+def _run(options: argparse.Namespace) -> None:
+    """Run a notebook into a run folder."""
+    from kpnb.study.execution import execute
+
+    say(f"The run is in {execute(options.notebook, dict(options.p))}.")
+
+
+def _bench(options: argparse.Namespace) -> None:
+    """Time kpnb against one encoding for each goal."""
+    from kpnb.study.speed import measure
+
+    _print(measure(options.part, options.data, options.documents, options.model))

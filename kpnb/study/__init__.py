@@ -1,0 +1,1 @@
+"""Run records, notebook execution, tables and figures."""

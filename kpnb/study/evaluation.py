@@ -1,0 +1,56 @@
+"""Predicting and scoring a labelled split into a run folder."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from kpnb.answering.corpus import Corpus
+from kpnb.answering.model import Model, Protocol, asking_of
+from kpnb.answering.processes import Processes
+from kpnb.data.columns import Columns
+from kpnb.data.datasets import Labelled
+from kpnb.data.documents import read_entries
+from kpnb.data.labels import predictions
+from kpnb.metrics.encoders import Encoder
+from kpnb.metrics.report import HEADLINES, score_instances, summarise
+from kpnb.study.runs import Run
+
+
+def evaluate(
+    run: Run,
+    model: Model,
+    data: Labelled,
+    encoder: Encoder,
+    metrics: Sequence[str],
+    *,
+    protocol: Protocol,
+) -> None:
+    """One pass serves both tasks. Stored predictions are reused, and a killed pass resumes.
+
+    Scores outside `metrics` are left out: a model that cannot abstain has no Abstain F1.
+    """
+    label = data.label if protocol == "paper" else f"{data.label}.{protocol}"
+    rows = [row for row in data.instances if row.relevant or "abstain_f1" in metrics]
+    path = run.predictions(label)
+    if not path.exists():
+        asking = asking_of(model, {"abstain": not model._can_abstain, "protocol": protocol})
+        corpus = Corpus(lambda: read_entries([row.document for row in rows], Columns()), path)
+        corpus.predict(model, asking, Processes())
+    table = score_instances(rows, predictions(path), encoder, text=data.text)
+    summary = summarise(table, encoder.name, text=data.text, metrics=metrics)
+    run.save_table(f"scores.{label}", table if "semf1" in metrics else table.iloc[:, :5])
+    run.data[data.label] = data.description
+    run.metrics[label] = summary | {"protocol": protocol}
+
+
+def score_table(metrics: dict[str, Any]) -> pd.DataFrame:
+    """A run's headline scores, each with its 95% interval."""
+    cells = {
+        label: {
+            HEADLINES[metric]: f"{scores[metric]:.3f} ({low:.3f} to {high:.3f})"
+            for metric, (low, high) in scores["intervals"].items()
+        }
+        for label, scores in metrics.items()
+    }
+    return pd.DataFrame.from_dict(cells, orient="index")
