@@ -11,7 +11,7 @@ from typing import IO, Any
 from kpnb.answering.answers import COLUMNS, tidy
 from kpnb.answering.page import page
 from kpnb.data.documents import Entry
-from kpnb.data.tables import column_key
+from kpnb.data.tables import column_key, for_sheet
 from kpnb.errors import InputError, unknown
 from kpnb.schema import Answer
 from kpnb.storage import replacing
@@ -73,10 +73,6 @@ def _write_csv(file: IO[str], rows: Answered, keep: Sequence[str]) -> None:
 
 
 def _cell(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running a text as a formula. Numbers need none."""
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
-    if not isinstance(value, str) or value.removeprefix("-").replace(".", "", 1).isdecimal():
-        return value
-    risky = value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
-    return f"'{value}" if risky else value
+    return for_sheet(value) if isinstance(value, str) else value

@@ -65,7 +65,7 @@ def object_rows(table: Any, name: str) -> Iterator[Row]:
         frame = table.reset_index() if table.index.name not in (None, *table.columns) else table
         table = frame.astype(object).where(frame.notna(), None).to_dict("records")
     for number, value in enumerate(table, 1):
-        yield from _row(f"{name} row {number}", value)
+        yield _row(f"{name} row {number}", value)
 
 
 def json_lines(lines: Iterable[bytes], name: str) -> Iterator[Row]:
@@ -73,7 +73,7 @@ def json_lines(lines: Iterable[bytes], name: str) -> Iterator[Row]:
         if line.strip():
             place = f"{name} line {number}"
             try:
-                yield from _row(place, json.loads(line))
+                yield _row(place, json.loads(line))
             except (ValueError, RecursionError) as error:
                 yield Row(place, fault=f"is not JSON in UTF-8 ({first_line(error)})")
 
@@ -94,13 +94,12 @@ def standard_input(known: Collection[str]) -> Iterator[Path]:
         yield path.rename(path.with_suffix(kind))
 
 
-def _row(place: str, value: Any) -> Iterator[Row]:
+def _row(place: str, value: Any) -> Row:
     if isinstance(value, str):
-        yield Row(place, {"text": value})
-    elif not isinstance(value, Mapping):
-        yield Row(place, fault=f"is a {type(value).__name__}, not an object or a text")
-    elif any(cell is not None for cell in value.values()):
-        yield Row(place, {str(name): cell for name, cell in value.items()})
+        return Row(place, {"text": value})
+    if isinstance(value, Mapping):
+        return Row(place, {str(name): cell for name, cell in value.items()})
+    return Row(place, fault=f"is a {type(value).__name__}, not an object or a text")
 
 
 def _json(path: Path) -> Iterator[Row]:

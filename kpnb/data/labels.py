@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from kpnb.data.columns import BadCell, Columns, as_list
 from kpnb.data.files import file_rows, object_rows
-from kpnb.data.tables import Row, column_key
+from kpnb.data.tables import Row, column_key, from_sheet
 from kpnb.errors import InputError
 from kpnb.schema import NOT_APPLICABLE, Answer, Instance, Status
 
@@ -41,10 +41,12 @@ def instances(rows: Iterable[Row], columns: Columns) -> list[Instance]:
     found: list[Instance] = []
     commas = semicolons = 0
     for index, row in enumerate(rows):
+        if _blank(row):
+            continue
         try:
             if row.fault:
                 raise BadCell(row.fault)
-            cell = columns.pick(row, "keyphrases")[1]
+            role, cell = columns.pick(row, "keyphrases")
             phrases = as_list(cell, "keyphrases")
             key, goal, title, text = (
                 columns.string(row, r) for r in ("id", "goal", "title", "text")
@@ -54,7 +56,12 @@ def instances(rows: Iterable[Row], columns: Columns) -> list[Instance]:
                 raise BadCell(f"has both keyphrases and {NOT_APPLICABLE}")
         except BadCell as error:
             raise InputError(f"{row.place} {error}.") from None
-        commas += isinstance(cell, str) and len(phrases) == 1 and ", " in phrases[0]
+        commas += (
+            role != "keyphrase"
+            and isinstance(cell, str)
+            and len(phrases) == 1
+            and ", " in phrases[0]
+        )
         semicolons += len(phrases) > 1
         if found and text == found[-1].text:
             text = found[-1].text  # one copy for all of a document's rows
@@ -71,24 +78,30 @@ def instances(rows: Iterable[Row], columns: Columns) -> list[Instance]:
     return found
 
 
+def _blank(row: Row) -> bool:
+    return not row.fault and all(cell is None for cell in row.cells.values())
+
+
 def predictions(source: Any) -> list[Prediction]:
     """Answers, or rows with `id` and `keyphrases`. A lone `<n/a>` is an abstention."""
     if isinstance(source, list | tuple) and all(isinstance(item, Answer) for item in source):
         return list(map(Prediction.of, source))
     columns = Columns()
-    rows = list(table_rows(source, columns, "id", "keyphrases"))
+    rows = [row for row in table_rows(source, columns, "id", "keyphrases") if not _blank(row)]
     found: list[Prediction] = []
-    last = None
     for row, instance in zip(rows, instances(rows, columns), strict=True):
         cells = {column_key(name): cell for name, cell in row.cells.items()}
         status: Any = str(cells.get("status") or "").strip().lower()
         if status and status not in get_args(Status):
             raise InputError(f"{row.place} has the status {status!r}, which kpnb does not know.")
         phrases = instance.keyphrases if instance.relevant else ()
-        # kpnb's tables have a row for each phrase, and rank the phrases of an answer from 1.
-        if last == (instance.id, instance.goal) and float(cells.get("rank") or 0) > 1:
-            phrases = (*found.pop().keyphrases, *phrases)
-        last = instance.id, instance.goal
+        key, goal = instance.id, instance.goal
+        if {"rank", "keyphrase"} <= cells.keys():  # kpnb's own table, with a row for each phrase
+            key, goal = from_sheet(key), goal and from_sheet(goal)
+            phrases = tuple(map(from_sheet, phrases))
+            first = str(cells["rank"] or 1).removesuffix(".0") == "1"
+            if found and not first and (found[-1].id, found[-1].goal) == (key, goal):
+                phrases = (*found.pop().keyphrases, *phrases)
         status = status or ("answered" if instance.relevant else "abstained")
-        found.append(Prediction(instance.id, instance.goal, status, phrases))
+        found.append(Prediction(key, goal, status, phrases))
     return found

@@ -30,6 +30,17 @@ def column_key(name: object) -> str:
     return "".join(str(name).casefold().replace("_", " ").split())
 
 
+def for_sheet(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a text as a formula. Numbers need none."""
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    number = text.removeprefix("-").replace(".", "", 1).isdecimal()
+    return f"'{text}" if risky and not number else text
+
+
+def from_sheet(cell: str) -> str:
+    return cell[1:] if cell and for_sheet(cell[1:]) == cell else cell
+
+
 def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 

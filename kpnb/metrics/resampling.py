@@ -49,7 +49,9 @@ def paired_t_test(first: np.ndarray, second: np.ndarray) -> float:
     """The paper's test: a two-sided p-value that treats instances as independent."""
     from scipy.stats import ttest_rel
 
-    return 1.0 if np.array_equal(first, second) else float(ttest_rel(first, second).pvalue)
+    if np.ptp(first - second) < 1e-9:  # no spread, so no t statistic
+        return float(np.allclose(first, second))
+    return float(ttest_rel(first, second).pvalue)
 
 
 def _draws(documents: int) -> Iterator[np.ndarray]:

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 
 from kpnb.errors import InputError
 from kpnb.hub import quietly
-from kpnb.seq2seq.network import hub_revision, load_network, write_token_rows
+from kpnb.seq2seq.network import hub_revision, load_network, tied, write_token_rows
 from kpnb.seq2seq.settings import Settings
 from kpnb.seq2seq.vocabulary import Vocabulary
 from kpnb.storage import file_digest, parse_record, write_json
@@ -63,6 +63,7 @@ def load(folder: Path) -> tuple[Any, Vocabulary, dict[str, Any]]:
         return *load_network(str(folder.absolute())), record
     config = PeftConfig.from_pretrained(str(folder))
     network, vocabulary = load_network(config.base_model_name_or_path, revision=config.revision)
+    network.config.tie_word_embeddings = tied(network)  # T5 claims it always; peft would warn
     network = PeftModel.from_pretrained(network, folder, config=config).merge_and_unload()
     write_token_rows(network, vocabulary, load_file(folder / _TOKEN_ROWS))
     return network.eval(), vocabulary, record

@@ -65,13 +65,13 @@ def _load(name: str, revision: str | None, dropout: float | None) -> tuple[Any, 
     return network, AutoTokenizer.from_pretrained(name, revision=revision)
 
 
-def _tied(network: Any) -> bool:
+def tied(network: Any) -> bool:
     return network.lm_head.weight is network.get_input_embeddings().weight
 
 
 def _grow(network: Any, rows: int) -> None:
     """Resizing overwrites an untied output layer with the embeddings, so put it back."""
-    head = None if _tied(network) else network.lm_head.weight.detach().clone()
+    head = None if tied(network) else network.lm_head.weight.detach().clone()
     network.resize_token_embeddings(rows, mean_resizing=False)
     if head is not None:
         spare = head.new_zeros(rows - len(head), head.shape[1])
@@ -81,7 +81,7 @@ def _grow(network: Any, rows: int) -> None:
 def _matrices(network: Any) -> dict[str, Tensor]:
     """The weights that have a row for each token."""
     matrices = {"input": network.get_input_embeddings().weight.data}
-    return matrices if _tied(network) else matrices | {"output": network.lm_head.weight.data}
+    return matrices if tied(network) else matrices | {"output": network.lm_head.weight.data}
 
 
 def write_token_rows(network: Any, vocabulary: Vocabulary, rows: dict[str, Tensor]) -> None:

@@ -1,5 +1,6 @@
 """From a model's phrases to the user's words: spelling, spans and merged variants."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,6 +10,7 @@ from kpnb.text.tokens import DIGIT, untokenise
 
 # `type [digit] diabetes` can stand for several phrases of a document. The commonest are kept.
 READINGS = 2
+_MASK = re.compile(r"\[ ?digit ?\]")
 
 
 def as_generated(phrases: Mapping[str, float], mentions: Mentions) -> list[Keyphrase]:
@@ -23,7 +25,7 @@ def as_written(phrases: Mapping[str, float], mentions: Mentions) -> list[Keyphra
     """Phrases in the document's spelling, best first, with variants merged."""
     merged: dict[tuple[str, ...], Keyphrase] = {}
     for phrase, score in sorted(phrases.items(), key=lambda pair: -pair[1]):
-        for text, spans in _readings(phrase, mentions):
+        for text, spans in _readings(_MASK.sub(DIGIT, phrase), mentions):
             key = Words(text).key()
             if key not in merged or (spans and not merged[key].spans):
                 merged[key] = Keyphrase(text, merged[key].score if key in merged else score, spans)

@@ -22,6 +22,7 @@ from kpnb.progress import Progress, say
 from kpnb.training.state import History, State
 
 SAVE_SECONDS = 60
+SAVE_SHARE = 0.05  # of the time; a large model saves less often
 GRADIENT_NORM = 1.0
 
 
@@ -128,8 +129,7 @@ def fit(
             history.seconds = now - start
             if main and (epoch_ended or now >= next_save):
                 state.save()
-                # A large model saves less often, so that saving stays under 5% of the time.
-                next_save = now + max(SAVE_SECONDS, 20 * (time.monotonic() - now))
+                next_save = now + max(SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
     state.restore_best()
     summed_loss.eval()
     return history

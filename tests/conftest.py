@@ -1,0 +1,87 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import kpnb
+from kpnb.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.getenv("KPNB_DATA"):
+        pytest.skip("KPNB_DATA does not name a folder with the MetaKP archives")
+
+
+@pytest.fixture(scope="session")
+def golden():
+    return lambda name: json.loads((Path(__file__).parent / "golden" / name).read_bytes())
+
+
+@pytest.fixture(scope="session")
+def smoke_folder(tmp_path_factory):
+    """A tiny BART that has learned the embedded training sample by heart."""
+    folder = tmp_path_factory.mktemp("smoke") / "model"
+    changes = {"epochs": 1, "dropout": 0, "learning_rate": 4e-3, "batch_size": 30}
+    from kpnb.data.datasets import load_labelled
+
+    rows = [vars(row) for row in load_labelled("sample", "train").instances]
+    repeated = [
+        row | {"id": f"{n}-{row['id']}", "text": row["text"] + " " * n}
+        for n in range(70)
+        for row in rows
+    ]
+    return kpnb.finetune(repeated, folder, valid="sample", scale="smoke", settings=changes)
+
+
+@pytest.fixture(scope="session")
+def smoke_model(smoke_folder):
+    return kpnb.load(smoke_folder, device="cpu", precision="fp32")
+
+
+@pytest.fixture(scope="session")
+def base_folders(tmp_path_factory):
+    """Tiny base models on disk, as an adapter needs them. T5's output layer is untied."""
+    import torch
+    from transformers import AutoModelForSeq2SeqLM
+
+    from kpnb.seq2seq.tiny import tiny_config, tiny_tokenizer
+
+    folders = {}
+    for kind in ("bart", "t5"):
+        torch.manual_seed(1)
+        network = AutoModelForSeq2SeqLM.from_config(tiny_config(f"tiny-{kind}"))
+        if kind == "t5":
+            network.lm_head.weight = torch.nn.Parameter(torch.randn_like(network.lm_head.weight))
+        folders[kind] = str(tmp_path_factory.mktemp(kind))
+        network.save_pretrained(folders[kind])
+        tiny_tokenizer().save_pretrained(folders[kind])
+    return folders
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run `kpnb` in this process, and return its exit status, output and error output."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def refused(cli):
+    """Run `kpnb`, require one line and exit status 2, and return the line."""
+
+    def run(*arguments):
+        status, out, error = cli(*arguments)
+        assert (status, out, error.count("\n")) == (2, "", 1), error
+        return error
+
+    return run
