@@ -103,11 +103,11 @@ def _row(place: str, value: Any) -> Row:
 
 
 def _json(path: Path) -> Iterator[Row]:
-    """A `.json` file may hold an array, one object, or JSON Lines, as MetaKP's do."""
+    """An array, one object, or JSON Lines, whatever the name: MetaKP's `.json` has lines."""
     with open_bytes(path) as file:
         first = next((line for line in file if line.strip()), b"").removeprefix(b"\xef\xbb\xbf")
         file.seek(0)
-        if kind_of(path) == ".json" and (first.lstrip()[:1] == b"[" or first.strip() == b"{"):
+        if first.lstrip()[:1] == b"[" or first.strip() == b"{":
             whole = json.load(file)
             yield from object_rows(whole if isinstance(whole, list) else [whole], path.name)
         else:

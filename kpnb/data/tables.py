@@ -14,6 +14,7 @@ from kpnb.errors import InputError
 HEADER_WITHIN = 30  # rows
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"
+_Record = tuple[str, Sequence[str]]  # its place and its cells
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,17 @@ def delimited_rows(path: Path, known: Collection[str]) -> Iterator[Row]:
         tops[separator] = (top, *_header(top, known))
     separator = max(tops, key=lambda s: (tops[s][2], len(tops[s][0][tops[s][1]]) if top else 0))
     top, header, _ = tops[separator]
-    if top and len(top[header]) == 1:  # one column: its commas need no quotes
+    later = top[header][1:] if top else []
+    if not later:  # one column: its commas need no quotes
         separator = _NO_SEPARATOR
-    yield from _named(_records(path, separator, header), path.name)
+    spaced = bool(later) and all(name.startswith(" ") for name in later)  # typed as `id, text`
+    yield from _named(_records(path, separator, spaced, header), path.name, missing=None)
 
 
-def _records(path: Path, separator: str, skip: int) -> Iterator[tuple[str, Sequence[str]]]:
+def _records(path: Path, separator: str, spaced: bool, skip: int) -> Iterator[_Record]:
     with open_text(path) as file:
-        reader, line = csv.reader(file, delimiter=separator, strict=True), 1
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=spaced, strict=True)
+        line = 1
         try:
             for i, cells in enumerate(reader):
                 if i >= skip:
@@ -95,7 +99,7 @@ def sheet_rows(path: Path, known: Collection[str]) -> Iterator[Row]:
             raise InputError(f"{path.name} has several sheets of data ({names}). Save each alone.")
         for sheet, header in best[:1]:
             records = ((f"row {n}", cells) for n, cells in enumerate(_cells(sheet), 1))
-            yield from _named(islice(records, header, None), path.name)
+            yield from _named(islice(records, header, None), path.name, missing="")
 
 
 def _cells(sheet: Any) -> Iterator[list[str]]:
@@ -122,7 +126,7 @@ def _header(top: Sequence[Sequence[str]], known: Collection[str]) -> tuple[int, 
     return best, counts[best] if top else 0
 
 
-def _named(records: Iterable[tuple[str, Sequence[str]]], file: str) -> Iterator[Row]:
+def _named(records: Iterable[_Record], file: str, *, missing: str | None) -> Iterator[Row]:
     names: list[str] | None = None
     for place, cells in records:
         if names is None:
@@ -132,7 +136,7 @@ def _named(records: Iterable[tuple[str, Sequence[str]]], file: str) -> Iterator[
                 twice = next(key for key in keys if keys.count(key) > 1)
                 raise InputError(f"{file} has two columns named {twice!r}.")
         elif any(cell.strip() for cell in cells):
-            padded = [*cells, *[""] * (len(names) - len(cells))]
+            padded = [*cells, *[missing] * (len(names) - len(cells))]
             named = {name: cell for name, cell in zip(names, padded, strict=False) if name}
             spills = any(cell.strip() for cell in cells[len(names) :])
             fault = "has more cells than the header: a separator in a cell needs quotation marks"

@@ -27,6 +27,8 @@ SAVED = {
     "excel.CSV": "\ufeffsep=;\r\n" + SEMICOLONS.replace("\n", "\r\n"),
     "old-mac.csv": CLEAN.replace("\n", "\r"),
     "header.csv": CLEAN.replace("id,text,goal,keyphrases", " ID , Abstract,GOAL ,Key Phrases"),
+    "typed.csv": 'id, text, goal, keyphrases\n007, "Café, ""NA""; more", drug, "a, b; c"\n'
+    "8, NA, city, <n/a>",
     "gaps.csv": "\n" + CLEAN.replace("\n", ",,\n,,,\n\n"),
     "titled.csv": "Abstract\nExported in May, by hand\n\n" + CLEAN,
     "tabs.tsv": 'id\ttext\tgoal\tkeywords\n007\tCafé, "NA"; more\tdrug\ta, b;c\n8\tNA\tcity\t<N/A>',
@@ -138,6 +140,7 @@ def test_a_bad_row_is_kept_and_named(saved):
     causes = ["is not JSON", "has no text", "has 3 as its text", "has half of a", "is a list"]
     for line, (error, cause) in enumerate(zip(found[1:6], causes, strict=True), 2):
         assert error.startswith(f"x.jsonl line {line} {cause}")
+    assert documents(saved("x.csv", "id,text\n1\n")) == ["x.csv line 2 has no text."]
     spilt = saved("x.csv", "id,keyphrases,text\n1,k,Rain, then sun\n")
     assert "line 2 has more cells than the header" in documents(spilt)[0]
     with pytest.raises(InputError, match="line 2 has more cells than the header"):
