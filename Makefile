@@ -28,5 +28,5 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	@echo "Installing the dependencies. This takes a few minutes, once."
 	$(PIP) torch
-	$(PIP) --editable '.[dev,lab]'
+	$(PIP) --editable '.[bench,dev,lab]'
 	touch $@

@@ -9,4 +9,4 @@ dependencies:
   - pip
   - pip:
       - --constraint constraints.txt
-      - --editable .[dev,lab]
+      - --editable .[bench,dev,lab]

@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 from kpnb.answering.model import Model
 from kpnb.data.columns import Columns
-from kpnb.errors import InputError
+from kpnb.errors import InputError, unknown
 from kpnb.options import Options, Precision, Scale
 
 DEFAULT_MODEL = Path(__file__).with_name("default_model")
+PEERS = ("keybert", "yake", "tfidf")
 
 
 class _Choices(Options):
@@ -21,22 +22,28 @@ class _Choices(Options):
 def load(
     model: str | PathLike[str] = "default", *, device: str = "auto", precision: Precision = "auto"
 ) -> Model:
-    """Load the shipped model, or a run's or checkpoint's folder.
+    """Load the shipped model, a run's or checkpoint's folder, or a baseline.
 
     >>> kpnb.load().predict(["Aspirin eased her migraine."], goals=["drug"])
 
     Args:
-        model: `"default"` or a folder.
+        model: `"default"`, a folder, `"keybert"`, `"yake"`, `"tfidf"` or `"tfidf:CORPUS"`.
         device: A torch device. `"auto"` is the machine's accelerator, if it has one.
         precision: `"auto"` is bf16 where the hardware has it, and fp32 elsewhere.
     """
     _Choices.checked({"precision": precision})
+    if isinstance(model, str) and model.partition(":")[0] in PEERS:
+        if precision != "auto":
+            raise InputError(f"precision has no effect on {model}.")
+        from kpnb.baselines import load_peer
+
+        return load_peer(model, device)
     path = DEFAULT_MODEL if model == "default" else Path(model).expanduser()
     folder = next((f for f in (path, path / "checkpoint") if (f / "kpnb.json").is_file()), None)
     if folder is None and path.is_dir():
         raise InputError(f"{path} holds no finished checkpoint. Train into it, or finish its run.")
     if folder is None:
-        raise InputError(f"Unknown model {str(model)!r}. Give 'default' or a checkpoint's folder.")
+        raise unknown("model", str(model), ["default", *PEERS, "a run's or checkpoint's folder"])
     from kpnb.seq2seq.model import Seq2SeqModel
 
     return Seq2SeqModel.load(folder, device, precision)

@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command(_predict, *_ROLES)
     add("file", metavar="FILE", help="a table, a text file, a folder, or - for standard input")
     add("--goal", action="append", default=[], help="a kind of keyphrase; may be repeated")
-    add("--model", default="default", help="default, or a run's or checkpoint's folder")
+    add("--model", default="default", help="default, a folder, keybert, yake or tfidf")
     add("-o", "--output", type=Path, metavar="OUT", help=".jsonl, .jsonl.gz, .csv or .html")
     add("--no-abstain", action="store_true", help="abstained answers also carry an attempt")
     add("--present-only", action="store_true", help="only phrases that occur in the document")
@@ -106,7 +106,12 @@ def _parser() -> argparse.ArgumentParser:
     add("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="a parameter")
 
     add = command(_bench)
-    add("part", nargs="?", choices=("training", "prediction"), help="the default is both")
+    add(
+        "part",
+        nargs="?",
+        choices=("training", "prediction", "scaling"),
+        help="by default the first two",
+    )
     add("--data", default="kpbiomed", help="a dataset's name, or a file of labelled rows")
     add("--documents", type=_positive, default=16, metavar="N", help="how many to time (16)")
     add("--model", default="default", help="the model, whose settings training uses too")

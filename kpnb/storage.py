@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +27,17 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def reserved(path: Path) -> Iterator[None]:
     """Refuse to go on while another command writes `path`. A kill frees the lock."""
+    marker = path.resolve().with_name(f".{path.resolve().name}.lock")
     try:
-        lock = FileLock(path.absolute().with_name(f".{path.absolute().name}.lock")).acquire(0)
+        lock = FileLock(marker).acquire(0)
     except Timeout:
         raise InputError(f"Another command is writing {path}.") from None
     with lock:
-        yield
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows cannot delete an open file
+                marker.unlink()
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 import kpnb
 from kpnb.cli import main
+from kpnb.data.datasets import load_labelled
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -28,9 +29,9 @@ def smoke_folder(tmp_path_factory):
     """A tiny BART that has learned the embedded training sample by heart."""
     folder = tmp_path_factory.mktemp("smoke") / "model"
     changes = {"epochs": 1, "dropout": 0, "learning_rate": 4e-3, "batch_size": 30}
-    from kpnb.data.datasets import load_labelled
-
+    changes |= {"precision": "fp32"}
     rows = [vars(row) for row in load_labelled("sample", "train").instances]
+    # Spaces make each copy a document of its own, so that one epoch is many passes.
     repeated = [
         row | {"id": f"{n}-{row['id']}", "text": row["text"] + " " * n}
         for n in range(70)

@@ -41,12 +41,18 @@ class Encoder:
 
     @cached_property
     def _model(self) -> Any:
-        from sentence_transformers import SentenceTransformer
+        return load_encoder(self.name)
 
-        from kpnb.hub import quietly
 
-        try:
-            with quietly():
-                return SentenceTransformer(self.name)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot load the encoder {self.name}: {first_line(error)}") from error
+def load_encoder(name: str, device: str = "auto") -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    from kpnb.hardware import choose_device
+    from kpnb.hub import quietly
+
+    place = str(choose_device(device))
+    try:
+        with quietly():
+            return SentenceTransformer(name, device=place)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot load the encoder {name}: {first_line(error)}") from error

@@ -8,7 +8,7 @@ from transformers import BartConfig, PreTrainedTokenizerFast, T5Config
 from kpnb.data.datasets import sample_documents
 from kpnb.text.tokens import normalise
 
-_SPECIAL = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>"}
+_SPECIAL = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
 
 
 def tiny_tokenizer() -> Any:
@@ -32,4 +32,4 @@ def tiny_config(name: str) -> Any:
         return T5Config(**shared | {"decoder_start_token_id": 1})
     for stack in ("encoder", "decoder"):
         shared |= {f"{stack}_layers": 2, f"{stack}_attention_heads": 4, f"{stack}_ffn_dim": 96}
-    return BartConfig(**shared | {"init_std": 0.12})
+    return BartConfig(**shared | {"init_std": 0.12, "normalize_before": False})

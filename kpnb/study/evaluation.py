@@ -1,6 +1,7 @@
 """Predicting and scoring a labelled split into a run folder."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,7 @@ from kpnb.data.datasets import Labelled
 from kpnb.data.documents import read_entries
 from kpnb.data.labels import predictions
 from kpnb.metrics.encoders import Encoder
-from kpnb.metrics.report import HEADLINES, score_instances, summarise
+from kpnb.metrics.report import HEADLINES, headlines, score_instances, summarise
 from kpnb.study.runs import Run
 
 
@@ -42,6 +43,17 @@ def evaluate(
     run.save_table(f"scores.{label}", table if "semf1" in metrics else table.iloc[:, :5])
     run.data[data.label] = data.description
     run.metrics[label] = summary | {"protocol": protocol}
+
+
+def scores_by_length(model: Model, data: Labelled, encoder: Encoder, most: int) -> pd.DataFrame:
+    """SemF1 and SR when each answer is cut to its first 1 to `most` phrases."""
+    rows = [row for row in data.instances if row.relevant]
+    found, scores = predictions(model.predict([row.document for row in rows])), []
+    for length in range(1, most + 1):
+        cut = [replace(answer, keyphrases=answer.keyphrases[:length]) for answer in found]
+        table = score_instances(rows, cut, encoder, text=data.text)
+        scores.append({"phrases": length} | headlines(table))
+    return pd.DataFrame(scores)
 
 
 def score_table(metrics: dict[str, Any]) -> pd.DataFrame:

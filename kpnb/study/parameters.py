@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import BeforeValidator, Field, create_model, field_validator
@@ -66,14 +66,17 @@ class Quickstart(Parameters):
         return [Path(self.file)] if self.file else []
 
 
-class _Finetune(Parameters):
+class _Scored(Parameters):
+    """A run that learns or tunes on labelled data, and is then scored."""
+
     dataset: str | None
     valid: str | None
     test: Names | None
 
     @property
     def settings(self) -> Settings:
-        return Settings.at(self.scale, {k: getattr(self, k) for k in Settings.model_fields})
+        given = {name: getattr(self, name, None) for name in Settings.model_fields}
+        return Settings.at(self.scale, given)
 
     @property
     def training_data(self) -> str:
@@ -102,16 +105,26 @@ class _Finetune(Parameters):
 
     def resolved(self) -> dict[str, Any]:
         data = {"dataset": self.training_data, "test": self.test_data}
-        return super().resolved() | data | self.settings.model_dump()
+        own = self.settings.model_dump(include=set(type(self).model_fields))
+        return super().resolved() | data | own
 
     def _sources(self) -> list[str]:
         return [self.training_data, *filter(None, [self.valid]), *self.test_data]
 
 
-_settings: dict[str, Any] = {name: Any for name in Settings.model_fields if name != "seed"}
-Finetune = create_model("Finetune", __base__=_Finetune, **_settings)
+class Peers(_Scored):
+    model: Literal["keybert", "yake", "tfidf"]
+    encoder: str | None
 
-NOTEBOOKS: dict[str, type[Parameters]] = {"00_quickstart": Quickstart, "02_finetune": Finetune}
+
+_settings: dict[str, Any] = {name: Any for name in Settings.model_fields if name != "seed"}
+Finetune = create_model("Finetune", __base__=_Scored, **_settings)
+
+NOTEBOOKS: dict[str, type[Parameters]] = {
+    "00_quickstart": Quickstart,
+    "02_finetune": Finetune,
+    "08_peers": Peers,
+}
 
 
 def check_parameters(notebook: str, values: Mapping[str, Any]) -> Parameters:

@@ -8,13 +8,17 @@ import random
 import sys
 import time
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 
 import kpnb
+from kpnb.api import PEERS
 from kpnb.data.datasets import load_labelled
+from kpnb.errors import InputError
 from kpnb.hardware import autocast, describe
 from kpnb.progress import say
 from kpnb.schema import Instance, by_document
@@ -25,13 +29,19 @@ from kpnb.seq2seq.loss import PackedLoss
 from kpnb.seq2seq.material import gathered
 from kpnb.seq2seq.network import add_adapter, load_network
 from kpnb.seq2seq.row_by_row import RowByRowLoss, generate_rows
+from kpnb.study.converted import ctranslate2_rows
+from kpnb.study.scaling import peak_gigabytes, scaling
 
 Documents = Sequence[Sequence[Instance]]
 
 
 def measure(part: str | None, data: str, count: int, model_name: str) -> dict[str, Any]:
+    if model_name.partition(":")[0] in PEERS:
+        raise InputError(f"kpnb bench times a fine-tuned model, which {model_name} is not.")
     parts = {"training": ("train", _training), "prediction": ("test", _prediction)}
     result: dict[str, Any] = {"data": data, "hardware": describe()}
+    if part == "scaling":
+        return result | {part: scaling(model_name, load_labelled(data, "test").instances, count)}
     for name, (split, timer) in parts.items():
         if part in (name, None):
             documents = by_document(gathered(load_labelled(data, split)).instances)
@@ -93,7 +103,7 @@ def _training(model: Any, documents: Documents) -> dict[str, Any]:
 def _prediction(model: Any, documents: Documents) -> dict[str, Any]:
     """kpnb's time includes raw-text handling; the baselines' does not. All read one window."""
     vocabulary, network = model.vocabulary, model.network
-    texts, requests = [], []
+    texts, requests, limit = [], [], model.settings.target_tokens
     for rows in documents:
         document = replace(rows[0].document, goals=[str(row.goal) for row in rows])
         source, read = model.reader.start(document)
@@ -101,7 +111,6 @@ def _prediction(model: Any, documents: Documents) -> dict[str, Any]:
         requests.append(Request(source, [vocabulary.prefix(goal) for goal in document.goals]))
 
     def generate(some: list[Request]) -> None:
-        limit = model.settings.target_tokens
         generate_rows(network, vocabulary, some, abstain=True, target_tokens=limit)
 
     def encode(some: list[Request]) -> None:
@@ -113,10 +122,18 @@ def _prediction(model: Any, documents: Documents) -> dict[str, Any]:
         "encoder_alone": _rate("the encoder alone", encode, requests),
         "generate": _rate("generate, one row a goal", generate, requests),
     }
+    if model.dtype != torch.float32:
+        network = deepcopy(network).float()
+        rates["generate_fp32"] = _rate("generate in fp32", generate, requests)
+    if find_spec("ctranslate2"):
+        translate = ctranslate2_rows(network, vocabulary, limit)
+        rates["ctranslate2_int8"] = _rate("CTranslate2 in int8", translate, requests)
+    for peer in filter(find_spec, ("keybert", "yake")):
+        rates[peer] = _rate(peer, kpnb.load(peer).predict, texts)
     return {
         "precision": str(model.dtype),
         "documents_per_second": rates,
-        "speed_up": rates["kpnb"] / rates["generate"],
+        "speed_up": {name: rates["kpnb"] / rate for name, rate in rates.items() if name != "kpnb"},
     }
 
 
@@ -125,5 +142,4 @@ def _peak_gigabytes() -> float | None:
         return None
     import resource
 
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return peak_gigabytes(resource.getrusage(resource.RUSAGE_SELF))

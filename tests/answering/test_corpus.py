@@ -78,7 +78,7 @@ def test_ctrl_c_then_the_same_command(cli, refused, command, file, tmp_path, mon
     assert "Resuming after row 8 of 25." in cli(*command, "-o", out)[2]
     assert calls[2] == calls[3] and len(calls) == 8
     assert out.read_bytes() == (tmp_path / f"whole.{name}").read_bytes()
-    assert not journal.exists()
+    assert {path.name for path in tmp_path.iterdir()} == {file.name, name, f"whole.{name}"}
 
 
 def test_kill_9_then_the_same_command(cli, command, tmp_path):

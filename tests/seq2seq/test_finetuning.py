@@ -16,7 +16,7 @@ from kpnb.seq2seq.material import load_material
 from kpnb.seq2seq.settings import Settings, paper_grid
 from kpnb.training import loop
 
-QUICK = {"epochs": 2, "batch_size": 25, "target_tokens": 12}
+QUICK = {"epochs": 2, "batch_size": 25, "target_tokens": 12, "precision": "fp32"}
 ROWS = [vars(row) for row in load_labelled("sample", "train").instances]
 
 
@@ -74,7 +74,7 @@ def test_accumulating_changes_nothing(tmp_path):
 def test_two_processes_train_as_one_does(base_folders, tmp_path):
     # 23 documents a step leave one for the last step, so the second process then has none.
     changes = {"base_model": base_folders["bart"], "adapter_rank": 4, "batch_size": 118}
-    changes = QUICK | changes | {"dropout": 0, "pass_size": 5, "precision": "fp32"}
+    changes = QUICK | changes | {"dropout": 0, "pass_size": 5}
     script = tmp_path / "train.py"
     script.write_text(
         "import sys, torch.distributed as d\nfrom kpnb.cli import main\n"

@@ -10,6 +10,7 @@ import pytest
 
 import kpnb
 from kpnb.data.datasets import load_labelled
+from kpnb.data.labels import predictions
 from kpnb.study import runs
 from kpnb.study.execution import FOLDER, defaults
 from kpnb.study.parameters import NOTEBOOKS
@@ -61,6 +62,14 @@ def test_finetuning_leaves_a_whole_run(cli, tmp_path):
     assert (folder / "executed.ipynb").exists() and not (folder / "started.json").exists()
     with pytest.raises(kpnb.InputError, match="holds a run with other epochs"):
         run_of("02_finetune", runs_dir=str(folder.parent), name="x", epochs=3)
+
+
+def test_a_peer_is_cut_to_its_best_length_on_validation_data(cli, tmp_path):
+    assert cli("run", "08_peers", "-p", "runs_dir", tmp_path, "-p", "name", "x")[0] == 0
+    best = read_table(tmp_path / "x", "validation").set_index("phrases")["semf1"].idxmax()
+    answers = predictions(tmp_path / "x" / "predictions" / "sample.test.whole.jsonl.gz")
+    assert {len(answer.keyphrases) for answer in answers} == {best}
+    assert read_record(tmp_path / "x")["metrics"]["sample.test.whole"]["abstain_f1"] is None
 
 
 def plain_papermill(folder, *arguments):
