@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from kpnb.schema import Document
-from kpnb.seq2seq.vocabulary import TITLE_END, Vocabulary
-from kpnb.text.tokens import tokens
+from kpnb.seq2seq.vocabulary import Vocabulary
+from kpnb.text.tokens import TITLE_END, tokens
 from kpnb.text.windows import windows
 
 

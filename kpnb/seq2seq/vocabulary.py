@@ -12,7 +12,6 @@ from html.entities import codepoint2name, name2codepoint
 from typing import Any
 
 SEPARATOR = ";"
-TITLE_END = "[sep]"
 
 # T5 has no piece for many characters. They travel as `&alpha#` or `&8805#`.
 _ESCAPE = re.compile(r"& ?([A-Za-z0-9]{2,8}) ?#")

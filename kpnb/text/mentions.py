@@ -17,6 +17,7 @@ from kpnb.text.tokens import DIGIT
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Chinese and Japanese each character is a word
 _WORD = re.compile(rf"\[digit\]|[{_UNSPACED}]|(?:[^\W_{_UNSPACED}][\u0300-\u036f]*)+")
 _SOFT = re.compile(r"[\s\-‐‑–\u00ad]+")
+_NUMBER = re.compile(r"(?<=[^\W\d])[-‐‑]\d+\b")
 _NEW_BLOCK = re.compile(r"\n[^\S\n]*[\n\-–]")  # a blank line, or the next item of a list
 
 
@@ -25,6 +26,7 @@ class Mention:
     span: Span
     spelling: str
     words: tuple[str, ...]
+    numbered: bool  # it stops inside a name such as `IL-6`
 
 
 class Words:
@@ -73,7 +75,8 @@ class Mentions:
                 free[field] = first + len(wanted.words)
                 start, end = found
                 matched = tuple(words.words[first : free[field]])
-                yield Mention(Span(field, start, end), words.text[start:end], matched)
+                numbered = bool(_NUMBER.match(words.text, end))
+                yield Mention(Span(field, start, end), words.text[start:end], matched, numbered)
 
 
 def has_words(text: str) -> bool:

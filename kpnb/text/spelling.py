@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kpnb.schema import Keyphrase, Span
 from kpnb.text.mentions import Mention, Mentions, Words, has_words
-from kpnb.text.tokens import DIGIT, untokenise
+from kpnb.text.tokens import DIGIT, TITLE_END, untokenise
 
 # `type [digit] diabetes` can stand for several phrases of a document. The commonest are kept.
 READINGS = 2
@@ -25,7 +25,8 @@ def as_written(phrases: Mapping[str, float], mentions: Mentions) -> list[Keyphra
     """Phrases in the document's spelling, best first, with variants merged."""
     merged: dict[tuple[str, ...], Keyphrase] = {}
     for phrase, score in sorted(phrases.items(), key=lambda pair: -pair[1]):
-        for text, spans in _readings(_MASK.sub(DIGIT, phrase), mentions):
+        bare = _MASK.sub(DIGIT, phrase).split(TITLE_END)[0].strip()
+        for text, spans in _readings(bare, mentions):
             key = Words(text).key()
             if key not in merged or (spans and not merged[key].spans):
                 merged[key] = Keyphrase(text, merged[key].score if key in merged else score, spans)
@@ -35,8 +36,11 @@ def as_written(phrases: Mapping[str, float], mentions: Mentions) -> list[Keyphra
 def _readings(phrase: str, mentions: Mentions) -> Iterator[tuple[str, list[Span]]]:
     if not has_words(phrase.replace(DIGIT, "")):
         return  # a bare mask does not say which number is meant
-    by_numbers = defaultdict(list)
-    for mention in mentions.find(phrase):
+    found, by_numbers = list(mentions.find(phrase)), defaultdict(list)
+    if found and all(mention.numbered for mention in found):  # `covid`, if always `COVID-19`
+        phrase = f"{phrase} - {DIGIT}"
+        found = list(mentions.find(phrase)) or found
+    for mention in found:
         by_numbers[tuple(filter(str.isdecimal, mention.words))].append(mention)
     for group in sorted(by_numbers.values(), key=len, reverse=True)[:READINGS]:
         yield _spelling(phrase, group), [mention.span for mention in group]
@@ -45,7 +49,7 @@ def _readings(phrase: str, mentions: Mentions) -> Iterator[tuple[str, list[Span]
     if DIGIT in phrase:
         yield from _readings(_unmasked(phrase, mentions), mentions)
     elif "[" not in phrase or "]" in phrase:  # else a mask that the token limit cut short
-        yield untokenise(phrase.replace("[sep]", "").strip()), []
+        yield untokenise(phrase), []
 
 
 def _spelling(phrase: str, group: Sequence[Mention]) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 DIGIT = "[digit]"
+TITLE_END = "[sep]"
 
 # A mask is one token, so that text which is already in this form stays as it is. A combining
 # accent belongs to its word.

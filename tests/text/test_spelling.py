@@ -19,6 +19,9 @@ def written(text, *phrases):
     ("text", "phrase", "spelling", "mentions"),
     [
         ("Paxlovid cut COVID-19.", "covid - [digit]", "COVID-19", ["COVID-19"]),
+        ("Paxlovid cut COVID-19.", "covid", "COVID-19", ["COVID-19"]),
+        ("COVID, or COVID-19", "covid", "COVID", ["COVID", "COVID"]),
+        ("Rain fell", "rain [sep] fell", "Rain", ["Rain"]),
         ("In Type 2 Diabetes,", "type [digit] diabetes", "Type 2 Diabetes", ["Type 2 Diabetes"]),
         ("İzmir 🙂 had measles.\r\nMeasles spread.", "measles", "measles", ["measles", "Measles"]),
         ("İzmir 🙂 had measles.", "İzmir".lower(), "İzmir", ["İzmir"]),
