@@ -51,7 +51,7 @@ def fragment(rows: Rows, limit: int) -> str:
 
 
 def _article(title: str, text: str, answers: list[Answer], colours: dict[str | None, str]) -> str:
-    goals = "".join(_goal(answer, colours[answer.goal]) for answer in answers)
+    goals = "".join(_goal(answer, colours) for answer in answers)
     read = max(answer.read.chars for answer in answers)
     note = answers[0].id + (f", read {read:,} of {len(text):,} characters" * (read < len(text)))
     return (
@@ -62,7 +62,8 @@ def _article(title: str, text: str, answers: list[Answer], colours: dict[str | N
     )
 
 
-def _goal(answer: Answer, colour: str) -> str:
+def _goal(answer: Answer, colours: dict[str | None, str]) -> str:
+    colour = colours[answer.goal] if answer.status == "answered" else "none"
     said = "; ".join(map(_phrase, answer.keyphrases))
     if answer.status == "failed":
         said = f'<span class="failed">failed: {escape(answer.error or "")}</span>'
