@@ -119,8 +119,10 @@ def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, monkeypatch):
     ("objective", "chosen_by"),
     [("no_goal", "semf1"), ("keyphrase_only", "semf1"), ("relevance_only", "abstain_f1")],
 )
-def test_an_ablation_gives_only_what_it_trained(tmp_path, objective, chosen_by):
-    folder = train(tmp_path / "m", objective=objective, base_model="tiny-t5", learning_rate=1e-9)
+def test_an_ablation_gives_only_what_it_trained(base_folders, tmp_path, objective, chosen_by):
+    folder = train(
+        tmp_path / "m", objective=objective, base_model=base_folders["t5"], learning_rate=1e-9
+    )
     assert next(iter(record(folder)["history"]["validations"][0])) == chosen_by
     model, document = kpnb.load(folder), sample_documents()[0]
     if objective == "relevance_only":
