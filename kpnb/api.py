@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from kpnb.answering.model import Model
+from kpnb.chat.names import is_chat, load_chat
 from kpnb.data.columns import Columns
 from kpnb.errors import InputError, unknown
 from kpnb.options import Options, Precision, Scale
+from kpnb.prompting.settings import Prompting
 
 DEFAULT_MODEL = Path(__file__).with_name("default_model")
 PEERS = ("keybert", "yake", "tfidf")
@@ -20,18 +22,31 @@ class _Choices(Options):
 
 
 def load(
-    model: str | PathLike[str] = "default", *, device: str = "auto", precision: Precision = "auto"
+    model: str | PathLike[str] = "default",
+    *,
+    device: str = "auto",
+    precision: Precision = "auto",
+    settings: Mapping[str, Any] | None = None,
 ) -> Model:
-    """Load the shipped model, a run's or checkpoint's folder, or a baseline.
+    """Load the shipped model, a run's or checkpoint's folder, a chat model or a baseline.
 
     >>> kpnb.load().predict(["Aspirin eased her migraine."], goals=["drug"])
 
     Args:
-        model: `"default"`, a folder, `"keybert"`, `"yake"`, `"tfidf"` or `"tfidf:CORPUS"`.
+        model: `"default"`, a folder, `"hf:NAME"`, `"openai:NAME"`, `"keybert"`, `"yake"`,
+            `"tfidf"` or `"tfidf:CORPUS"`.
         device: A torch device. `"auto"` is the machine's accelerator, if it has one.
         precision: `"auto"` is bf16 where the hardware has it, and fp32 elsewhere.
+        settings: How to prompt a chat model, such as `{"samples": 5}`.
     """
     _Choices.checked({"precision": precision})
+    if is_chat(model):
+        from kpnb.prompting.model import PromptedModel
+
+        chosen = Prompting.of(settings or {})
+        return PromptedModel(load_chat(str(model), device, precision, chosen.concurrency), chosen)
+    for name in Prompting.of(settings or {}).model_fields_set:
+        raise InputError(f"{name} has no effect on {model}, which is not a chat model.")
     if isinstance(model, str) and model.partition(":")[0] in PEERS:
         if precision != "auto":
             raise InputError(f"precision has no effect on {model}.")
@@ -43,7 +58,9 @@ def load(
     if folder is None and path.is_dir():
         raise InputError(f"{path} holds no finished checkpoint. Train into it, or finish its run.")
     if folder is None:
-        raise unknown("model", str(model), ["default", *PEERS, "a run's or checkpoint's folder"])
+        raise unknown(
+            "model", str(model), ["default", "hf:NAME", "openai:NAME", *PEERS, "a folder"]
+        )
     from kpnb.seq2seq.model import Seq2SeqModel
 
     return Seq2SeqModel.load(folder, device, precision)

@@ -15,12 +15,14 @@ import kpnb
 from kpnb.answering.corpus import Corpus, journal_path
 from kpnb.answering.model import Asking, Protocol, asking_of, posed
 from kpnb.answering.processes import Processes
+from kpnb.chat.names import is_chat
 from kpnb.data.columns import Columns
 from kpnb.data.documents import Entry, read_entries
 from kpnb.data.files import standard_input
 from kpnb.errors import InputError
 from kpnb.options import Precision, Scale
 from kpnb.progress import say
+from kpnb.prompting.settings import Prompting
 from kpnb.seq2seq.settings import Settings
 
 _ROLES = ("text", "title", "id", "goal")
@@ -75,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command(_predict, *_ROLES)
     add("file", metavar="FILE", help="a table, a text file, a folder, or - for standard input")
     add("--goal", action="append", default=[], help="a kind of keyphrase; may be repeated")
-    add("--model", default="default", help="default, a folder, keybert, yake or tfidf")
+    add("--model", default="default", help="a folder, hf:NAME, openai:NAME or a baseline")
     add("-o", "--output", type=Path, metavar="OUT", help=".jsonl, .jsonl.gz, .csv or .html")
     add("--no-abstain", action="store_true", help="abstained answers also carry an attempt")
     add("--present-only", action="store_true", help="only phrases that occur in the document")
@@ -85,6 +87,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--limit", type=_positive, metavar="N", help="answer only the first N rows")
     add("--device", default="auto", help="a torch device, such as cpu or cuda")
     add("--precision", choices=get_args(Precision), default="auto")
+    add("--dry-run", action="store_true", help="chat: count requests and tokens, and stop")
+    for name, field in Prompting.model_fields.items():
+        default = "" if field.default is None else f" ({field.default})"
+        add(f"--{name.replace('_', '-')}", metavar="X", help=f"chat: {field.description}{default}")
 
     add = command(_score, *_ROLES, "keyphrases")
     add("gold", metavar="GOLD", help="a file with goals and keyphrases, or a dataset's name")
@@ -109,11 +115,11 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "part",
         nargs="?",
-        choices=("training", "prediction", "scaling"),
+        choices=("training", "prediction", "scaling", "prompting"),
         help="by default the first two",
     )
     add("--data", default="kpbiomed", help="a dataset's name, or a file of labelled rows")
-    add("--documents", type=_positive, default=16, metavar="N", help="how many to time (16)")
+    add("--documents", type=_positive, metavar="N", help="how many to time (16; prompting: 2)")
     add("--model", default="default", help="the model, whose settings training uses too")
     return parser
 
@@ -145,14 +151,27 @@ def _predict(options: argparse.Namespace) -> None:
             return posed(islice(read_entries(path, columns, skip=own), options.limit), options.goal)
 
         corpus = Corpus(entries, out, options.keep)
+        if options.dry_run and not is_chat(options.model):
+            raise InputError(f"--dry-run has no effect on {options.model}: it makes no requests.")
         processes = Processes(options.device)
-        model = kpnb.load(options.model, device=processes.device, precision=options.precision)
-        chosen = vars(options) | {"abstain": not options.no_abstain}
-        corpus.predict(
-            model, asking_of(model, {k: chosen[k] for k in Asking.model_fields}), processes
+        model: Any = kpnb.load(
+            options.model,
+            device=options.device if options.model.startswith("openai:") else processes.device,
+            precision=options.precision,
+            settings={name: getattr(options, name) for name in Prompting.model_fields},
         )
+        chosen = vars(options) | {"abstain": not options.no_abstain}
+        asking = asking_of(model, {name: chosen[name] for name in Asking.model_fields})
+        if options.dry_run:
+            return _print(model.estimate(entries(), asking))
+        corpus.predict(model, asking, processes)
+    if is_chat(options.model):
+        say(f"kpnb: {model.chat.summary()}")
     if corpus.failures and processes.main:
-        say(f"kpnb: {corpus.failures:,} of {corpus.rows:,} rows failed. {corpus.first_failure}")
+        message = f"{corpus.failures:,} of {corpus.rows:,} rows failed. {corpus.first_failure}"
+        if corpus.failures == corpus.rows:
+            raise InputError(message)
+        say(f"kpnb: {message}")
 
 
 def _score(options: argparse.Namespace) -> None:

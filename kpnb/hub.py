@@ -1,8 +1,10 @@
-"""Loading pretrained models without their libraries' chatter."""
+"""Pretrained models: loading them without chatter, and telling which version was loaded."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
+from huggingface_hub import try_to_load_from_cache
 from transformers.utils import logging
 
 
@@ -17,3 +19,9 @@ def quietly() -> Iterator[None]:
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
+
+
+def hub_revision(name: str) -> str | None:
+    """The commit of a hub model that is in the cache."""
+    path = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
+    return Path(path).parent.name if isinstance(path, str) else None

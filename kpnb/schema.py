@@ -9,6 +9,7 @@ NOT_APPLICABLE = "<n/a>"
 
 Field = Literal["title", "text"]
 Status = Literal["answered", "abstained", "failed"]
+_OPTIONAL = ("error", "judgement", "samples", "cut")
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,11 @@ class Read:
 
 @dataclass(frozen=True)
 class Answer:
-    """What a model says about one document and one goal. Only a failed answer has an `error`."""
+    """What a model says about one document and one goal. Only a failed answer has an `error`.
+
+    A prompted model adds its raw replies: its `judgement` of relevance, its `samples`, and the
+    indices of those that the token limit `cut`.
+    """
 
     id: str
     goal: str | None
@@ -62,10 +67,13 @@ class Answer:
     keyphrases: list[Keyphrase]
     read: Read
     error: str | None = None
+    judgement: str | None = None
+    samples: list[str] = field(default_factory=list)
+    cut: list[int] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as a line of JSON Lines holds it."""
-        return {key: value for key, value in asdict(self).items() if key != "error" or value}
+        return {key: value for key, value in asdict(self).items() if key not in _OPTIONAL or value}
 
     @classmethod
     def from_dict(cls, line: dict[str, Any]) -> "Answer":
@@ -78,7 +86,8 @@ class Answer:
         ]
         read = Read(line["read"]["chars"], line["read"]["total"])
         plain = {key: line[key] for key in ("id", "goal", "status", "relevance")}
-        return cls(**plain, keyphrases=phrases, read=read, error=line.get("error"))
+        plain |= {key: line[key] for key in _OPTIONAL if key in line}
+        return cls(**plain, keyphrases=phrases, read=read)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 import json
 import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,59 @@ from kpnb.data.datasets import load_labelled
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_cache_and_no_service(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("KPNB_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+
+
+class Stub(ThreadingHTTPServer):
+    """A chat server. `reply` maps a request's body to a text, choices, or (status, body)."""
+
+    key = "sk-test-0123456789abcdef"
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _StubHandler)
+        self.bodies, self.prompt_tokens, self.retry_after = [], None, "0.01"
+        self.reply = lambda body: "yes"
+
+
+class _StubHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.bodies.append(body)
+        status, reply = 200, self.server.reply(body)
+        if isinstance(reply, tuple):
+            status, payload = reply
+        else:
+            choices = reply if isinstance(reply, list) else [reply] * body.get("n", 1)
+            choices = [c if isinstance(c, dict) else {"message": {"content": c}} for c in choices]
+            tokens = self.server.prompt_tokens or len(json.dumps(body["messages"])) // 4
+            usage = {"prompt_tokens": tokens, "completion_tokens": len(choices)}
+            payload = {"choices": [{"finish_reason": "stop"} | c for c in choices], "usage": usage}
+        content = json.dumps(payload).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("Retry-After", self.server.retry_after)
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def stub(monkeypatch):
+    with Stub() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", server.key)
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture(scope="session")

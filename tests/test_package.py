@@ -15,8 +15,9 @@ ROOT = Path(__file__).parents[1]
 FLOORS = [
     {"errors", "schema", "options", "storage", "progress", "hardware", "hub", "text"},
     {"data"},
-    {"metrics", "answering", "training"},
-    {"seq2seq", "baselines"},
+    {"metrics", "answering", "training", "chat"},
+    {"seq2seq", "prompting", "baselines"},
+    {"benchmark"},
     {"api", "__init__"},
     {"study"},
     {"cli", "__main__"},

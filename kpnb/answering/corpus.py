@@ -19,6 +19,7 @@ from kpnb.data.documents import Entry
 from kpnb.data.tables import column_key
 from kpnb.errors import InputError, unknown
 from kpnb.progress import Progress, say
+from kpnb.schema import Answer
 from kpnb.storage import digest, reserved
 
 
@@ -55,6 +56,13 @@ class Corpus:
         self._columns |= dict.fromkeys(entry.cells)
         return astuple(entry.document)
 
+    def _count_failures(self, chunk: list[Entry], answers: list[list[Answer]]) -> None:
+        """Those of the model. Rows that cannot be read are already counted."""
+        for entry, own in zip(chunk, answers, strict=True):
+            if not entry.error and (error := next((a.error for a in own if a.error), None)):
+                self.failures += 1
+                self.first_failure = self.first_failure or f"{entry.place}: {error}"
+
     def predict(self, model: Model, asking: Asking, processes: Processes) -> None:
         job = {"input or goals": self._digest, "model": model._identity} | asking.model_dump()
         with ExitStack() as stack:
@@ -69,8 +77,10 @@ class Corpus:
             done = sum(map(cost, islice(entries, first)))
             progress = Progress("Predicting", self._cost, done=done, shown=processes.main)
             with progress:
-                found = processes.map(lambda c: answer_chunk(model, c, asking), chunks(entries))
+                parts = chunks(entries, model._chunk_documents)
+                found = processes.map(lambda chunk: answer_chunk(model, chunk, asking), parts)
                 for chunk, answers in found:
+                    self._count_failures(chunk, answers)
                     if journal:
                         journal.append(answers)
                     else:  # escapes are safe whatever the terminal's encoding

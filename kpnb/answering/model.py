@@ -23,7 +23,6 @@ MAX_GOALS = 256  # for a document
 MAX_GOAL_CHARS = 200
 
 # A chunk is answered, and stored, as a whole.
-CHUNK_DOCUMENTS = 64
 CHUNK_CHARS = 100_000
 CHUNK_GOALS = 1024
 
@@ -44,6 +43,7 @@ class Model(ABC):
 
     _identity: str  # changes whenever the answers could
     _can_abstain: bool
+    _chunk_documents = 64
 
     def predict(
         self,
@@ -75,7 +75,7 @@ class Model(ABC):
         entries = list(posed(read_entries(documents, Columns.of(columns)), goals))
         answers = Answers()
         with Progress("Predicting", sum(map(cost, entries))) as progress:
-            for chunk in chunks(entries):
+            for chunk in chunks(entries, self._chunk_documents):
                 for entry, found in zip(chunk, answer_chunk(self, chunk, asking), strict=True):
                     answers._add(entry.document, found)
                 progress.advance(sum(map(cost, chunk)))
@@ -127,13 +127,13 @@ def cost(entry: Entry) -> int:
     return len(entry.document.text) + 200
 
 
-def chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+def chunks(entries: Iterable[Entry], most: int) -> Iterator[list[Entry]]:
     """Cut between documents, so that the rows of one document share its encoding."""
     chunk: list[Entry] = []
     documents = chars = goals = 0
     for entry in entries:
         new = not chunk or _content(entry) != _content(chunk[-1])
-        if goals >= CHUNK_GOALS or (new and (documents >= CHUNK_DOCUMENTS or chars >= CHUNK_CHARS)):
+        if goals >= CHUNK_GOALS or (new and (documents >= most or chars >= CHUNK_CHARS)):
             yield chunk
             chunk, documents, chars, goals, new = [], 0, 0, 0, True
         chunk.append(entry)
@@ -143,12 +143,18 @@ def chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         yield chunk
 
 
-def answer_chunk(model: Model, chunk: Sequence[Entry], asking: Asking) -> list[list[Answer]]:
-    """The answers of each row. A row that could not be read gives failed ones."""
+def distinct(chunk: Sequence[Entry], asking: Asking) -> list[Document]:
+    """The chunk as a model sees it: each document once, with the goals of all its rows."""
     documents = []
     for (title, text), rows in groupby((e for e in chunk if not e.error), _content):
         goals = dict.fromkeys(goal for row in rows for goal in row.document.goals)
         documents.append(Document(_capped(text, asking.max_chars), title, goals=tuple(goals)))
+    return documents
+
+
+def answer_chunk(model: Model, chunk: Sequence[Entry], asking: Asking) -> list[list[Answer]]:
+    """The answers of each row. A row that could not be read gives failed ones."""
+    documents = distinct(chunk, asking)
     found = {
         (document.title, document.text, answer.goal): answer
         for document, answers in zip(documents, model._answer(documents, asking), strict=True)

@@ -11,8 +11,8 @@ from peft import PeftConfig, PeftModel, get_peft_model_state_dict
 from safetensors.torch import load_file, save_file
 
 from kpnb.errors import InputError
-from kpnb.hub import quietly
-from kpnb.seq2seq.network import hub_revision, load_network, tied, write_token_rows
+from kpnb.hub import hub_revision, quietly
+from kpnb.seq2seq.network import load_network, tied, write_token_rows
 from kpnb.seq2seq.settings import Settings
 from kpnb.seq2seq.vocabulary import Vocabulary
 from kpnb.storage import file_digest, parse_record, write_json

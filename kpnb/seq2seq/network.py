@@ -1,11 +1,9 @@
 """Loading a BART or T5 base model and making it trainable for MetaKP."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import try_to_load_from_cache
 from peft import LoraConfig, get_peft_model
 from safetensors import SafetensorError
 from torch import Tensor
@@ -39,14 +37,6 @@ def load_network(
     if network.config.vocab_size <= vocabulary.not_applicable:
         _grow(network, vocabulary.not_applicable + 1)
     return network.eval(), vocabulary
-
-
-def hub_revision(name: str) -> str | None:
-    """The commit of a hub model that is in the cache, so that an adapter can pin its base."""
-    if name in TINY or Path(name).is_dir():
-        return None
-    path = try_to_load_from_cache(name, "config.json")
-    return Path(path).parent.name if isinstance(path, str) else None
 
 
 def _load(name: str, revision: str | None, dropout: float | None) -> tuple[Any, Any]:

@@ -23,7 +23,7 @@ def file(tmp_path):
 
 @pytest.fixture
 def command(file, smoke_folder, monkeypatch):
-    monkeypatch.setattr(base, "CHUNK_DOCUMENTS", 4)
+    monkeypatch.setattr(base.Model, "_chunk_documents", 4)
     model = ["--model", smoke_folder, "--precision", "fp32"]
     return ["predict", file, "--goal", "city", "--goal", "drug", *model]
 
@@ -33,7 +33,7 @@ def script(tmp_path, *lines):
     head = [
         "import os, sys",
         "from kpnb.answering import corpus, model",
-        "model.CHUNK_DOCUMENTS = 4",
+        "model.Model._chunk_documents = 4",
     ]
     tail = ["from kpnb.cli import main", "sys.exit(main())"]
     (tmp_path / "script.py").write_text("\n".join([*head, *lines, *tail]))
@@ -162,6 +162,6 @@ def test_mistakes_are_one_line(refused, command, file, tmp_path):
     assert "Did you mean 'title'" in refused(*command, "--keep", "titel")
     assert "not a whole number" in refused(*command, "--limit", "-1")
     assert "Cannot use the device 'abacus'" in refused(*command, "--device", "abacus")
-    assert "unrecognized arguments: --samples" in refused(*command, "--samples", "10")
+    assert "unrecognized arguments: --beams" in refused(*command, "--beams", "10")
     with reserved(tmp_path / "o.csv"):
         assert "Another command is writing" in refused(*command, "-o", tmp_path / "o.csv")

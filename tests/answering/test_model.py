@@ -82,7 +82,7 @@ def test_batches_change_nothing_and_each_document_keeps_its_goals(smoke_model, m
     five = zip(sample_documents("train"), (1, 3, 1, 2, 1), strict=False)
     documents = [replace(document, goals=document.goals[:n]) for document, n in five]
     alone = [row for document in documents for row in gist(smoke_model.predict(document))]
-    monkeypatch.setattr(base, "CHUNK_DOCUMENTS", size)
+    monkeypatch.setattr(base.Model, "_chunk_documents", size)
     monkeypatch.setattr(decoding, "BATCH_TARGETS", size)
     assert gist(smoke_model.predict(documents, "ignored")) == alone
     assert [row[:2] for row in alone] == [(d.id, goal) for d in documents for goal in d.goals]

@@ -1,0 +1,1 @@
+"""Chat models behind one interface, with a cache of their replies."""

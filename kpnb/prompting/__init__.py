@@ -1,0 +1,1 @@
+"""MetaKP's prompting method: a relevance judgement, samples and votes."""
