@@ -1,9 +1,11 @@
-"""Labelled data by name: MetaKP's four datasets and the embedded sample. Or a user's file."""
+"""Labelled data by name, or from a user's file."""
 
 import json
+import os
+import random
 import tarfile
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -18,7 +20,9 @@ from kpnb.schema import NOT_APPLICABLE, Document, Instance, by_document
 from kpnb.storage import digest
 
 _ALL = ("train", "valid", "test")
-SPLITS = {
+# Documents with keyphrases and no goals, as `$KPNB_DATA/<name>/<split>.jsonl.gz`.
+COLLECTIONS = {"acm_cr": _ALL}
+SPLITS = COLLECTIONS | {
     "kpbiomed": _ALL,
     "kptimes": _ALL,
     "duc2001": ("test",),
@@ -38,6 +42,14 @@ class Labelled:
     @property
     def label(self) -> str:
         return f"{self.name}.{self.split}"
+
+    def some(self, documents: int | None, seed: int) -> "Labelled":
+        """A random choice of whole documents, in order. A larger choice holds a smaller one."""
+        groups = by_document(self.instances)
+        order = random.Random(seed).sample(range(len(groups)), len(groups))
+        return replace(
+            self, instances=[row for i in sorted(order[:documents]) for row in groups[i]]
+        )
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -70,6 +82,8 @@ def load_labelled(
         rows = table_rows(source, columns, "keyphrases", *["text"] * needs_text)
     elif split not in SPLITS[name]:
         raise InputError(f"{name} has no {split} split, only {', '.join(SPLITS[name])}.")
+    elif name in COLLECTIONS:
+        rows = table_rows(_collection(name, split), columns, "keyphrases", "text")
     else:
         rows = _sample_rows(split) if name == "sample" else _released_rows(name, split)
     found = instances(rows, columns)
@@ -77,6 +91,12 @@ def load_labelled(
         raise InputError(f"{source if isinstance(source, str | Path) else name} has no rows.")
     released = dataset_name(source) in BLOB_IDS
     return Labelled(name, split, found, "as-is" if released else "raw")
+
+
+def load_splits(source: str) -> list[Labelled]:
+    """Every split of a dataset, or the whole of a file."""
+    name = dataset_name(source)
+    return [load_labelled(source, split) for split in (SPLITS[name] if name else ["all"])]
 
 
 def sample_documents(split: str = "test") -> list[Document]:
@@ -98,6 +118,16 @@ def _sample_rows(split: str) -> Iterator[Row]:
         for number, (goal, phrases) in enumerate(goals.items(), 1):
             key = f"{document['id']}mkp{number}"
             yield Row(key, document | {"id": key, "goal": goal, "keyphrases": phrases})
+
+
+def _collection(name: str, split: str) -> Path:
+    path = Path(os.getenv("KPNB_DATA") or "$KPNB_DATA", name, f"{split}.jsonl.gz").expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"{name} cannot be downloaded in this form. Save it as {path}, with the fields id, "
+            "title, document and keyphrases."
+        )
+    return path
 
 
 def _released_rows(name: str, split: str) -> Iterator[Row]:

@@ -15,7 +15,8 @@ from kpnb.data.documents import read_entries
 from kpnb.data.labels import predictions
 from kpnb.metrics.encoders import Encoder
 from kpnb.metrics.report import HEADLINES, headlines, score_instances, summarise
-from kpnb.study.runs import Run
+from kpnb.prompting.model import PromptedModel
+from kpnb.study.runs import Run, read_answers
 
 
 def evaluate(
@@ -26,15 +27,17 @@ def evaluate(
     metrics: Sequence[str],
     *,
     protocol: Protocol,
-) -> None:
+    variant: str | None = None,
+) -> pd.DataFrame:
     """One pass serves both tasks. Stored predictions are reused, and a killed pass resumes.
 
-    Scores outside `metrics` are left out: a model that cannot abstain has no Abstain F1.
+    Scores outside `metrics` are left out: a model that cannot abstain has no Abstain F1. A chat
+    model is always asked again, which costs only the replies that failed.
     """
-    label = data.label if protocol == "paper" else f"{data.label}.{protocol}"
+    label = ".".join(filter(None, [data.label, variant, "" if protocol == "paper" else protocol]))
     rows = [row for row in data.instances if row.relevant or "abstain_f1" in metrics]
     path = run.predictions(label)
-    if not path.exists():
+    if not path.exists() or isinstance(model, PromptedModel):
         asking = asking_of(model, {"abstain": not model._can_abstain, "protocol": protocol})
         corpus = Corpus(lambda: read_entries([row.document for row in rows], Columns()), path)
         corpus.predict(model, asking, Processes())
@@ -43,6 +46,11 @@ def evaluate(
     run.save_table(f"scores.{label}", table if "semf1" in metrics else table.iloc[:, :5])
     run.data[data.label] = data.description
     run.metrics[label] = summary | {"protocol": protocol}
+    if isinstance(model, PromptedModel):
+        cut = sum(len(answer.cut) for answer in read_answers(run.folder, label))
+        run.metrics[label]["counts"]["cut_samples"] = cut
+        run.chats[model.chat.name] = model.chat.record()
+    return table
 
 
 def scores_by_length(model: Model, data: Labelled, encoder: Encoder, most: int) -> pd.DataFrame:
@@ -65,4 +73,4 @@ def score_table(metrics: dict[str, Any]) -> pd.DataFrame:
         }
         for label, scores in metrics.items()
     }
-    return pd.DataFrame.from_dict(cells, orient="index")
+    return pd.DataFrame.from_dict(cells, orient="index").fillna("")

@@ -1,10 +1,14 @@
 """The notebooks' figures: tidy tables in, one style out."""
 
+from collections.abc import Iterable
+from itertools import cycle
+
 import pandas as pd
 import seaborn as sns
 from matplotlib import pyplot as plt
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from kpnb.metrics.report import HEADLINES
 
@@ -30,27 +34,70 @@ def training_curves(losses: pd.DataFrame, validations: pd.DataFrame, title: str)
     return figure
 
 
+def sensitivity(sweeps: pd.DataFrame, title: str) -> Figure:
+    """MetaKP's Figures 6 and 12, with 95% intervals."""
+    _style()
+    names = {"samples": "Samples, K", "threshold": "Threshold, τ", "context_tokens": "Tokens read"}
+    figure, grid = plt.subplots(1, 3, figsize=(10, 3.4), layout="constrained", sharey=True)
+    for axes, (setting, name) in zip(grid, names.items(), strict=True):
+        own = sweeps[sweeps["setting"] == setting].sort_values("value")
+        for (metric, line), marker in zip(own.groupby("metric"), "os", strict=True):
+            axes.plot("value", "score", data=line, marker=marker, ms=4, label=HEADLINES[metric])
+            axes.fill_between("value", "low", "high", data=line, alpha=0.18, label="_band")
+        axes.set_xlabel(name)
+    grid[0].xaxis.set_major_locator(MaxNLocator(integer=True))
+    grid[2].set_xscale("log", base=2)
+    grid[2].set_xticks(line["value"], [f"{tokens:.0f}" for tokens in line["value"]])
+    grid[0].set(ylabel="Score", ylim=(0, None))
+    grid[2].legend()
+    figure.suptitle(title)
+    plt.close(figure)
+    return figure
+
+
+def goal_distribution(counts: pd.DataFrame) -> Figure:
+    """MetaKP's Figure 3: each dataset's commonest goals."""
+    _style()
+    groups = list(counts.groupby("data", sort=False))
+    figure, grid = _panels(len(groups), height=4.2)
+    for axes, (name, own), colour in zip(grid, groups, cycle(sns.color_palette())):
+        axes.barh(range(len(own)), own["share"], color=colour, tick_label=_short(own["goal"]))
+        axes.set(title=name, xlabel="Share of instances")
+        axes.invert_yaxis()
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.grid(False, axis="y")
+    return figure
+
+
+def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
+    columns = max(1, min(3, count))
+    rows = max(1, -(-count // columns))
+    size = (3.6 * columns, height * rows)
+    figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
+    for axes in grid.flat[count:]:
+        axes.set_axis_off()
+    plt.close(figure)
+    return figure, list(grid.flat[:count])
+
+
+def _short(texts: Iterable[str]) -> list[str]:
+    return [text if len(text) <= 28 else f"{text[:27]}…" for text in texts]
+
+
 def top_phrases(answers: pd.DataFrame, *, goals: int = 6, phrases: int = 8) -> Figure:
     """For the goals with the most phrases, those found in the most documents."""
     _style()
     found = answers[answers["status"] == "answered"].dropna(subset="keyphrase")
     shown = found["goal"].value_counts().index[:goals]
-    columns = max(1, min(3, len(shown)))
-    rows = max(1, -(-len(shown) // columns))
-    size = (3.6 * columns, 2.9 * rows)
-    figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
-    for axes, goal, colour in zip(grid.flat, shown, sns.color_palette(), strict=False):
+    figure, grid = _panels(len(shown), height=2.9)
+    for axes, goal, colour in zip(grid, shown, sns.color_palette(), strict=False):
         own = found[found["goal"] == goal]
         groups = own.groupby(own["keyphrase"].str.casefold())
         top = groups.agg(n=("id", "nunique"), text=("keyphrase", "first")).nlargest(phrases, "n")
-        labels = [text if len(text) <= 28 else f"{text[:27]}…" for text in top["text"]]
-        axes.barh(range(len(top)), top["n"], color=colour, tick_label=labels)
+        axes.barh(range(len(top)), top["n"], color=colour, tick_label=_short(top["text"]))
         axes.set(title=goal, xlabel="Documents", ylim=(phrases - 0.5, -0.5))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(False, axis="y")
-    for axes in grid.flat[len(shown) :]:
-        axes.set_axis_off()
     if shown.empty:
         figure.suptitle("No goal was answered")
-    plt.close(figure)
     return figure

@@ -1,6 +1,7 @@
 """Run folders: what a notebook stores, and how it is read back."""
 
 import gzip
+import json
 import platform
 import time
 from collections.abc import Mapping
@@ -41,6 +42,7 @@ class Run:
         self.folder = (Path(self.params.runs_dir or scratch).expanduser() / name).resolve()
         self.data: dict[str, Any] = {}
         self.metrics: dict[str, Any] = {}
+        self.chats: dict[str, Any] = {}
         self.seconds: dict[str, float] = {}
         self._start = time.monotonic()
         self._refuse_other_runs()
@@ -102,7 +104,7 @@ class Run:
             "hardware": describe(),
             "seconds": {name: round(value, 1) for name, value in seconds.items()},
             "metrics": self.metrics,
-        }
+        } | ({"chats": self.chats} if self.chats else {})
         write_json(self.folder / RECORD, record)
         (self.folder / STARTED).unlink(missing_ok=True)
         return self.folder
@@ -112,6 +114,11 @@ def read_record(folder: Path) -> dict[str, Any]:
     if not (folder / RECORD).is_file():
         raise InputError(f"{folder} is not a finished run: it has no {RECORD}.")
     return parse_record((folder / RECORD).read_bytes(), folder / RECORD, FORMAT)
+
+
+def read_answers(folder: Path, label: str) -> list[Answer]:
+    with gzip.open(folder / "predictions" / f"{label}.jsonl.gz") as lines:
+        return [Answer.from_dict(json.loads(line)) for line in lines]
 
 
 def read_table(folder: Path, name: str) -> "pd.DataFrame":

@@ -56,8 +56,16 @@ def _command(name: str, texts: Sequence[str], goal: str, model_name: str) -> dic
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
-    return {"seconds": time.perf_counter() - start, "peak_gb": peak_gigabytes(usage)}
+    return {"seconds": time.perf_counter() - start, "peak_gb": _gigabytes(usage)}
 
 
-def peak_gigabytes(usage: Any) -> float:
+def own_peak_gigabytes() -> float | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    return _gigabytes(resource.getrusage(resource.RUSAGE_SELF))
+
+
+def _gigabytes(usage: Any) -> float:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9

@@ -5,7 +5,6 @@ so no ratio comes from padding.
 """
 
 import random
-import sys
 import time
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -17,6 +16,7 @@ import torch
 
 import kpnb
 from kpnb.api import PEERS
+from kpnb.chat.names import DEFAULT, is_chat
 from kpnb.data.datasets import load_labelled
 from kpnb.errors import InputError
 from kpnb.hardware import autocast, describe
@@ -30,25 +30,37 @@ from kpnb.seq2seq.material import gathered
 from kpnb.seq2seq.network import add_adapter, load_network
 from kpnb.seq2seq.row_by_row import RowByRowLoss, generate_rows
 from kpnb.study.converted import ctranslate2_rows
-from kpnb.study.scaling import peak_gigabytes, scaling
+from kpnb.study.prompting_speed import prompting
+from kpnb.study.scaling import own_peak_gigabytes, scaling
 
 Documents = Sequence[Sequence[Instance]]
 
 
-def measure(part: str | None, data: str, count: int, model_name: str) -> dict[str, Any]:
-    if model_name.partition(":")[0] in PEERS:
-        raise InputError(f"kpnb bench times a fine-tuned model, which {model_name} is not.")
-    parts = {"training": ("train", _training), "prediction": ("test", _prediction)}
+def measure(part: str | None, data: str, count: int | None, model_name: str) -> dict[str, Any]:
     result: dict[str, Any] = {"data": data, "hardware": describe()}
+    if part == "prompting":
+        name = DEFAULT if model_name == "default" else model_name
+        if name.partition(":")[0] != "hf":
+            raise InputError(f"kpnb bench prompting times an hf: model, which {name} is not.")
+        documents = _chosen(data, "test", count or 2)
+        return result | {part: {"documents": len(documents)} | prompting(name, documents)}
+    if model_name.partition(":")[0] in PEERS or is_chat(model_name):
+        raise InputError(f"kpnb bench times a fine-tuned model, which {model_name} is not.")
+    count = count or 16
     if part == "scaling":
         return result | {part: scaling(model_name, load_labelled(data, "test").instances, count)}
+    parts = {"training": ("train", _training), "prediction": ("test", _prediction)}
     for name, (split, timer) in parts.items():
         if part in (name, None):
-            documents = by_document(gathered(load_labelled(data, split)).instances)
-            documents = random.Random(0).sample(documents, min(count, len(documents)))
+            documents = _chosen(data, split, count)
             sizes = {"documents": len(documents), "rows": sum(map(len, documents))}
             result[name] = sizes | timer(kpnb.load(model_name), documents)
     return result
+
+
+def _chosen(data: str, split: str, count: int) -> Documents:
+    documents = by_document(gathered(load_labelled(data, split)).instances)
+    return random.Random(0).sample(documents, min(count, len(documents)))
 
 
 def _rate(label: str, work: Callable[[Any], object], items: Sequence[Any]) -> float:
@@ -90,7 +102,7 @@ def _training(model: Any, documents: Documents) -> dict[str, Any]:
 
     arguments = network, vocabulary.not_applicable, dtype
     packed = _rate("packed training", steps(PackedLoss(*arguments), 4), examples)
-    peak = _peak_gigabytes()
+    peak = own_peak_gigabytes()
     rows = _rate("training row by row", steps(RowByRowLoss(*arguments), 1), examples)
     return {
         "precision": str(dtype),
@@ -135,11 +147,3 @@ def _prediction(model: Any, documents: Documents) -> dict[str, Any]:
         "documents_per_second": rates,
         "speed_up": {name: rates["kpnb"] / rate for name, rate in rates.items() if name != "kpnb"},
     }
-
-
-def _peak_gigabytes() -> float | None:
-    if sys.platform == "win32":
-        return None
-    import resource
-
-    return peak_gigabytes(resource.getrusage(resource.RUSAGE_SELF))

@@ -19,6 +19,8 @@ def test_a_runs_figures_follow_from_its_tables_and_stand_in_the_docs(folder):
     page = (CHECKOUT / "docs" / "results.md").read_text("utf-8").splitlines()
     rows = "".join(line for line in page if line.startswith(f"| `{folder.name}`"))
     for label, scores in read_record(folder)["metrics"].items():
+        if "intervals" not in scores:
+            continue
         table = read_table(folder, f"scores.{label}")
         answers = predictions(folder / "predictions" / f"{label}.jsonl.gz")
         assert [[a.id, a.status] for a in answers] == table[["id", "status"]].to_numpy().tolist()

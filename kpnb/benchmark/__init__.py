@@ -1,0 +1,1 @@
+"""Building a MetaKP benchmark from documents with keyphrases."""
