@@ -10,16 +10,13 @@ from kpnb.study.runs import read_record, read_table
 RUNS = Path(__file__).parents[1] / "runs"
 PAIRS = [
     ("bart-short-keyphrase-only", "bart-short-no-goal", "semf1"),
-    ("bart-short-multi-task", "bart-short-keyphrase-only", "semf1"),
-    ("bart-short-multi-task", "bart-short-relevance-only", "abstain_f1"),
-    ("bart-multi-task", "bart-short-multi-task", "semf1"),
-    ("bart-multi-task", "bart-short-multi-task", "abstain_f1"),
+    ("bart-multi-task", "bart-short-keyphrase-only", "semf1"),
+    ("bart-multi-task", "bart-short-relevance-only", "abstain_f1"),
 ]
 
 rows = []
 for first, second, metric in PAIRS:
-    labels = [read_record(RUNS / name)["metrics"] for name in (first, second)]
-    for label in filter(labels[1].__contains__, labels[0]):
+    for label in read_record(RUNS / first)["metrics"]:
         tables = [read_table(RUNS / name, f"scores.{label}") for name in (first, second)]
         names = {"first": first, "second": second, "data": label, "metric": metric}
         rows.append(names | compare(*tables, metric))
