@@ -132,7 +132,8 @@ def _optional(package: str) -> Any:
 
 
 def _joined(document: Document) -> str:
-    return f"{document.title}\n{document.text}".strip()
+    """A tokenised dataset's masks become numbers again, or `digit` would be a candidate."""
+    return re.sub(r"\[digit\]|<digit>", "0", f"{document.title}\n{document.text}").strip()
 
 
 def _corpus(source: str) -> Iterator[Document]:

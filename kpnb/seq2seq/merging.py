@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from kpnb.seq2seq.decoding import Continuation
 from kpnb.seq2seq.vocabulary import Vocabulary
 
-PENALTY = 1.0
+PENALTY = 1.5
 SHARE = 0.5
 
 
