@@ -30,5 +30,5 @@ for name, most in {"first window": 1, "whole": None}.items():
     accepted = (table["status"] == "answered").groupby(table["relevant"]).mean()
     rows[name] = headlines(table) | {"answered": accepted[True], "wrongly": accepted[False]}
 print(f"{sum(map(len, found)) / len(found):.2f} windows a row")
-print(pd.DataFrame(rows).T.round(3))
-print(pd.DataFrame({m: compare(tables["whole"], tables["first window"], m) for m in HEADLINES}).T)
+print(pd.DataFrame(rows).T.round(3).to_string())
+print(pd.DataFrame({m: compare(tables["whole"], tables["first window"], m) for m in HEADLINES}))

@@ -48,4 +48,4 @@ for name, make in MODELS.items():
     rate = valid.description["documents"] / (time.perf_counter() - ready)
     scores = headlines(score_instances(valid.instances, predictions(answers), encoder))
     rows[name] = {"seconds to start": ready - start, "documents a second": rate} | scores
-    print(pd.DataFrame(rows).T.round(3), flush=True)
+    print(pd.DataFrame(rows).T.round(3).to_string(), flush=True)
