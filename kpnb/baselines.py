@@ -1,4 +1,7 @@
-"""The peers as models: guided KeyBERT, YAKE reranked by the goal, and TF-IDF. None abstains."""
+"""The peers as models: guided KeyBERT, YAKE reranked by the goal, and TF-IDF.
+
+None abstains. Without a goal, each gives its own plain ranking.
+"""
 
 import math
 import re
@@ -28,11 +31,14 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"  # KeyBERT's own default
 CANDIDATES = 20  # YAKE's own default
 # Phrases in an answer, as `08_peers` chooses them on KPBiomed's validation data.
 PHRASES = {"keybert": 1, "yake": 1, "tfidf": 1}
+PLAIN_PHRASES = 5  # without a goal
 
 
 class Peer(Model):
     _can_abstain = False
+    _goals = "optional"
     phrases: int
+    plain_phrases: int  # without a goal
 
     def _answer(self, documents: Sequence[Document], asking: Asking) -> list[list[Answer]]:
         if asking.protocol == "paper":
@@ -42,8 +48,11 @@ class Peer(Model):
             warn_unless_english(document.text)
             mentions, size = Mentions(document.title, document.text), len(document.text)
             ranked = self._rank(_joined(document), document.goals)
-            best = (as_written(scores, mentions)[: self.phrases] for scores in ranked)
-            pairs = zip(document.goals, best, strict=True)
+            best = (as_written(scores, mentions) for scores in ranked)
+            pairs = [
+                (goal, phrases[: self.phrases if goal else self.plain_phrases])
+                for goal, phrases in zip(document.goals, best, strict=True)
+            ]
             rows.append([Answer("", g, "answered", None, p, Read(size, size)) for g, p in pairs])
         return rows
 
@@ -64,7 +73,10 @@ class GuidedKeyBert(Peer):
             return [{} for _ in goals]
         options |= dict(zip(("doc_embeddings", "word_embeddings"), embeddings, strict=True))
         extract = self._keybert.extract_keywords
-        return [dict(extract(text, seed_keywords=[g], top_n=CANDIDATES, **options)) for g in goals]
+        return [
+            dict(extract(text, seed_keywords=[g] if g else None, top_n=CANDIDATES, **options))
+            for g in goals
+        ]
 
 
 class RerankedYake(Peer):
@@ -76,11 +88,15 @@ class RerankedYake(Peer):
     def _rank(self, text: str, goals: Sequence[str]) -> list[dict[str, float]]:
         found = self._yake.KeywordExtractor(top=CANDIDATES).extract_keywords(text)
         phrases = [phrase for phrase, _ in found]
+        plain = [1 / (1 + score) for _, score in found]  # YAKE's best is its lowest
+        if not any(goals):
+            return [dict(zip(phrases, plain, strict=True))] * len(goals)
         vectors = self._encoder.encode(
             [*goals, *phrases], normalize_embeddings=True, show_progress_bar=False
         )
         cosines = vectors[: len(goals)] @ vectors[len(goals) :].T
-        return [dict(zip(phrases, row, strict=True)) for row in cosines.tolist()]
+        rows = (row if goal else plain for goal, row in zip(goals, cosines.tolist(), strict=True))
+        return [dict(zip(phrases, row, strict=True)) for row in rows]
 
 
 class TfIdf(Peer):
@@ -119,7 +135,7 @@ def load_peer(
         raise InputError(f"{kind} takes nothing after a colon.")
     else:
         peer = GuidedKeyBert(device) if kind == "keybert" else RerankedYake(device)
-    peer.phrases = phrases or PHRASES[kind]
+    peer.phrases, peer.plain_phrases = phrases or PHRASES[kind], phrases or PLAIN_PHRASES
     peer._identity = digest([kind, peer.phrases, getattr(peer, "frequencies", None)])
     return peer
 

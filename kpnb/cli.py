@@ -15,6 +15,7 @@ import kpnb
 from kpnb.answering.corpus import Corpus, journal_path
 from kpnb.answering.model import Asking, Protocol, asking_of, posed
 from kpnb.answering.processes import Processes
+from kpnb.api import use_of_goals
 from kpnb.chat.names import is_chat
 from kpnb.data.columns import Columns
 from kpnb.data.documents import Entry, read_entries
@@ -24,6 +25,7 @@ from kpnb.options import Precision, Scale
 from kpnb.progress import say
 from kpnb.prompting.settings import Prompting
 from kpnb.seq2seq.settings import Settings
+from kpnb.tatrans import settings as tatrans
 
 _ROLES = ("text", "title", "id", "goal")
 
@@ -93,10 +95,18 @@ def _parser() -> argparse.ArgumentParser:
         add(f"--{name.replace('_', '-')}", metavar="X", help=f"chat: {field.description}{default}")
 
     add = command(_score, *_ROLES, "keyphrases")
-    add("gold", metavar="GOLD", help="a file with goals and keyphrases, or a dataset's name")
+    add("gold", metavar="GOLD", help="a file with keyphrases, or a dataset's name")
     add("predictions", metavar="PRED", help="answers, or rows with id and keyphrases")
     add("--encoder", metavar="NAME", help="a sentence-transformers model (all-mpnet-base-v2)")
     add("--text", choices=("as-is", "raw"), default="as-is", help="raw: tokenise both sides")
+    add("--stemmed-references", action="store_true", help="no goals: do not stem them again")
+    add(
+        "--no-padding", action="store_true", help="no goals: P@k divides by at most the predictions"
+    )
+    add(
+        "--skip-empty", action="store_true", help="no goals: omit documents without such references"
+    )
+    add("--one-word-limit", action="store_true", help="no goals: keep one one-word prediction")
 
     add = command(_train, *_ROLES, "keyphrases")
     add("file", metavar="FILE", help="a file with text, goal and keyphrases, or a dataset's name")
@@ -106,6 +116,10 @@ def _parser() -> argparse.ArgumentParser:
     for name, field in Settings.model_fields.items():
         value = getattr(Settings.at("cpu", {}), name)
         add(f"--{name.replace('_', '-')}", metavar="X", help=f"{field.description} (cpu: {value})")
+    for name, field in tatrans.Settings.model_fields.items():
+        if name not in Settings.model_fields:
+            lead = "from scratch, without goals: tatrans," if name == "system" else "with --system:"
+            add(f"--{name.replace('_', '-')}", metavar="X", help=f"{lead} {field.description}")
 
     add = command(_run)
     add("notebook", metavar="NOTEBOOK", help="a name such as 00_quickstart")
@@ -148,7 +162,8 @@ def _predict(options: argparse.Namespace) -> None:
             raise InputError(f"The output would replace the input, {path}.")
 
         def entries() -> Iterator[Entry]:
-            return posed(islice(read_entries(path, columns, skip=own), options.limit), options.goal)
+            rows = islice(read_entries(path, columns, skip=own), options.limit)
+            return posed(rows, options.goal, use_of_goals(options.model))
 
         corpus = Corpus(entries, out, options.keep)
         if options.dry_run and not is_chat(options.model):
@@ -176,20 +191,29 @@ def _predict(options: argparse.Namespace) -> None:
 
 def _score(options: argparse.Namespace) -> None:
     """Score predictions against gold keyphrases."""
-    files = options.gold, options.predictions
-    _print(
-        kpnb.score(*files, encoder=options.encoder, text=options.text, columns=_columns(options))
+    scores = kpnb.score(
+        options.gold,
+        options.predictions,
+        encoder=options.encoder,
+        text=options.text,
+        columns=_columns(options),
+        stemmed_references=options.stemmed_references,
+        padding=not options.no_padding,
+        count_empty=not options.skip_empty,
+        one_word_limit=options.one_word_limit,
     )
+    _print(scores)
 
 
 def _train(options: argparse.Namespace) -> None:
-    """Fine-tune a model on labelled rows."""
+    """Fine-tune a model on labelled rows, or train TAtrans or a baseline."""
+    names = Settings.model_fields | tatrans.Settings.model_fields
     kpnb.finetune(
         options.file,
         options.output,
         valid=options.valid,
         scale=options.scale,
-        settings={name: getattr(options, name) for name in Settings.model_fields},
+        settings={name: x for name, x in vars(options).items() if name in names and x is not None},
         columns=_columns(options),
     )
 

@@ -1,7 +1,7 @@
 """The types that flow through kpnb: file -> Document -> Model -> Answer -> score."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby
 from typing import Any, Literal
 
@@ -112,3 +112,14 @@ class Instance:
 def by_document(instances: Iterable[Instance]) -> list[Sequence[Instance]]:
     """Group consecutive rows that have the same title and text."""
     return [list(rows) for _, rows in groupby(instances, lambda row: (row.title, row.text))]
+
+
+def pooled(instances: Iterable[Instance]) -> list[Instance]:
+    """One row for each document, with the keyphrases of all its goals."""
+    found: dict[tuple[str, str], Instance] = {}
+    for row in instances:
+        key = row.id.rsplit("mkp", 1)[0] if row.goal else row.id
+        first = found.get((row.title, row.text), replace(row, id=key, goal=None, keyphrases=()))
+        phrases = (*first.keyphrases, *row.keyphrases * row.relevant)
+        found[row.title, row.text] = replace(first, keyphrases=tuple(dict.fromkeys(phrases)))
+    return list(found.values())

@@ -71,7 +71,7 @@ def stub(monkeypatch):
 @pytest.fixture(scope="session")
 def real_data():
     if not os.getenv("KPNB_DATA"):
-        pytest.skip("KPNB_DATA does not name a folder with the MetaKP archives")
+        pytest.skip("KPNB_DATA does not name a folder with the real datasets")
 
 
 @pytest.fixture(scope="session")

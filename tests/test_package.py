@@ -16,7 +16,7 @@ FLOORS = [
     {"errors", "schema", "options", "storage", "progress", "hardware", "hub", "text"},
     {"data"},
     {"metrics", "answering", "training", "chat"},
-    {"seq2seq", "prompting", "baselines"},
+    {"seq2seq", "prompting", "tatrans", "baselines"},
     {"benchmark"},
     {"api", "__init__"},
     {"study"},

@@ -27,6 +27,8 @@ CHUNK_CHARS = 100_000
 CHUNK_GOALS = 1024
 
 Protocol = Literal["whole", "paper"]
+Goals = Literal["needed", "optional", "none"]
+NO_GOAL = ""  # how a model is asked for a document's keyphrases of every kind
 
 
 class Asking(Options):
@@ -43,6 +45,7 @@ class Model(ABC):
 
     _identity: str  # changes whenever the answers could
     _can_abstain: bool
+    _goals: Goals = "needed"
     _chunk_documents = 64
 
     def predict(
@@ -58,6 +61,8 @@ class Model(ABC):
     ) -> Answers:
         """One answer for each document and goal, in input order.
 
+        A model without goals gives one answer for each document.
+
         >>> model.predict(["Aspirin eased her migraine."], goals=["drug", "sport"])
 
         Args:
@@ -72,7 +77,7 @@ class Model(ABC):
         """
         options = {"abstain": abstain, "present_only": present_only, "max_chars": max_chars}
         asking = asking_of(self, options | {"protocol": protocol})
-        entries = list(posed(read_entries(documents, Columns.of(columns)), goals))
+        entries = list(posed(read_entries(documents, Columns.of(columns)), goals, self._goals))
         answers = Answers()
         with Progress("Predicting", sum(map(cost, entries))) as progress:
             for chunk in chunks(entries, self._chunk_documents):
@@ -93,20 +98,33 @@ def asking_of(model: Model, options: Mapping[str, Any]) -> Asking:
     return asking
 
 
-def posed(entries: Iterable[Entry], goals: str | Iterable[str]) -> Iterator[Entry]:
+def posed(
+    entries: Iterable[Entry], goals: str | Iterable[str], use: Goals = "needed"
+) -> Iterator[Entry]:
     """Give each document its goals, and refuse input past the limits."""
     shared = (goals,) if isinstance(goals, str) else tuple(() if goals is None else goals)
     _check_goals(shared, "The request")
-    asked = lacking = False
+    if shared and use == "none":
+        raise InputError(
+            "A goal has no effect on this model, which gives all of a text's keyphrases."
+        )
+    asked, lacking = use != "needed", False
     for entry in entries:
-        document = replace(entry.document, goals=entry.document.goals or shared)
+        if entry.document.goals and use == "none":
+            warnings.warn(
+                "This model takes no goals. Those of the documents are ignored.", stacklevel=1
+            )
+        document = replace(
+            entry.document, goals=() if use == "none" else entry.document.goals or shared
+        )
         _check_goals(entry.document.goals, entry.place)
         if (length := len(document.title) + len(document.text)) > MAX_CHARS:
             raise InputError(
                 f"{entry.place} has {length:,} characters. The limit is {MAX_CHARS:,}: split it."
             )
         asked, lacking = asked or bool(document.goals), lacking or not entry.error
-        error = entry.error or (None if document.goals else f"{entry.place} has no goal.")
+        fine = document.goals or use != "needed"
+        error = entry.error or (None if fine else f"{entry.place} has no goal.")
         yield replace(entry, document=document, error=error)
     if lacking and not asked:
         raise InputError("No goal was given. Pass goals (--goal), or add a goal column.")
@@ -147,7 +165,7 @@ def distinct(chunk: Sequence[Entry], asking: Asking) -> list[Document]:
     """The chunk as a model sees it: each document once, with the goals of all its rows."""
     documents = []
     for (title, text), rows in groupby((e for e in chunk if not e.error), _content):
-        goals = dict.fromkeys(goal for row in rows for goal in row.document.goals)
+        goals = dict.fromkeys(goal for row in rows for goal in row.document.goals or [NO_GOAL])
         documents.append(Document(_capped(text, asking.max_chars), title, goals=tuple(goals)))
     return documents
 
@@ -156,7 +174,7 @@ def answer_chunk(model: Model, chunk: Sequence[Entry], asking: Asking) -> list[l
     """The answers of each row. A row that could not be read gives failed ones."""
     documents = distinct(chunk, asking)
     found = {
-        (document.title, document.text, answer.goal): answer
+        (document.title, document.text, answer.goal or None): answer
         for document, answers in zip(documents, model._answer(documents, asking), strict=True)
         for answer in answers
     }
@@ -174,7 +192,9 @@ def _row_answers(entry: Entry, found: Mapping[Any, Answer], asking: Asking) -> I
         answer = found[document.title, _capped(document.text, asking.max_chars), goal]
         shown = answer.status == "answered" or not asking.abstain
         phrases = [p for p in answer.keyphrases if shown and (p.present or not asking.present_only)]
-        yield replace(answer, id=key, keyphrases=phrases, read=Read(answer.read.chars, total))
+        yield replace(
+            answer, id=key, goal=goal, keyphrases=phrases, read=Read(answer.read.chars, total)
+        )
 
 
 def _content(entry: Entry) -> tuple[str, str]:

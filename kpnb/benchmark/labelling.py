@@ -16,7 +16,7 @@ from kpnb.chat.messages import Reply, Request, spoken
 from kpnb.chat.prompts import Prompts
 from kpnb.errors import InputError
 from kpnb.progress import Progress
-from kpnb.schema import Instance
+from kpnb.schema import Instance, pooled
 from kpnb.text.mentions import Words, has_words
 from kpnb.text.sentences import opening
 
@@ -40,20 +40,15 @@ class Label:
 
 def sources(rows: Iterable[Instance]) -> list[Instance]:
     """One row for each document, with all its keyphrases. Goals that it already has are ignored."""
-    found: dict[tuple[str, str], Instance] = {}
-    for row in rows:
-        key = row.id.rsplit("mkp", 1)[0] if row.goal else row.id
-        first = found.get((row.title, row.text), replace(row, id=key, goal=None, keyphrases=()))
-        phrases = (*first.keyphrases, *row.keyphrases * row.relevant)
-        found[row.title, row.text] = replace(first, keyphrases=tuple(dict.fromkeys(phrases)))
+    found = pooled(rows)
     seen = set()
-    for row in found.values():
+    for row in found:
         if row.id in seen:
             raise InputError(f"Two different documents have the id {row.id!r}.")
         seen.add(row.id)
-    if not any(row.keyphrases for row in found.values()):
+    if not any(row.keyphrases for row in found):
         raise InputError("No document has a keyphrase to find a goal for.")
-    return list(found.values())
+    return found
 
 
 def label(documents: Sequence[Instance], chat: Chat, prompts: Prompts) -> list[Label]:

@@ -4,7 +4,7 @@ import json
 import os
 import random
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -16,12 +16,22 @@ from kpnb.data.files import json_lines
 from kpnb.data.labels import instances, table_rows
 from kpnb.data.tables import Row
 from kpnb.errors import InputError, unknown
-from kpnb.schema import NOT_APPLICABLE, Document, Instance, by_document
+from kpnb.schema import NOT_APPLICABLE, Document, Instance, by_document, pooled
 from kpnb.storage import digest
 
 _ALL = ("train", "valid", "test")
+_SAMPLE = Path(__file__).with_name("sample.json")
+HELD_OUT_SHARE = 0.1
+HELD_OUT_MOST = 100  # documents
+
+_FOUR = ("inspec", "krapivin", "nus", "semeval")
 # Documents with keyphrases and no goals, as `$KPNB_DATA/<name>/<split>.jsonl.gz`.
-COLLECTIONS = {"acm_cr": _ALL}
+COLLECTIONS = {
+    **dict.fromkeys(("acm_cr", "kp20k", "kp20k_sample", "cnki_mixed"), _ALL),
+    **{name + form: ("test",) for name in _FOUR for form in ("", "_raw")},
+    "csl": ("valid", "test"),
+}
+_TOKENISED = {*BLOB_IDS, *_FOUR, "kp20k_sample"}
 SPLITS = COLLECTIONS | {
     "kpbiomed": _ALL,
     "kptimes": _ALL,
@@ -30,6 +40,12 @@ SPLITS = COLLECTIONS | {
     "sample": _ALL,
 }
 OUT_OF_DOMAIN = {"kpbiomed": "pubmed", "kptimes": "duc2001"}
+# What a system without goals is scored on, besides its own test split.
+OTHER_TESTS = {
+    "acm_cr": ["kp20k_sample", *_FOUR],
+    **{name: list(_FOUR) for name in ("kp20k", "kp20k_sample")},
+    "cnki_mixed": ["csl"],
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +53,8 @@ class Labelled:
     name: str
     split: str
     instances: list[Instance]
-    text: str = "raw"  # how to score it: MetaKP's releases are tokenised, and count "as-is"
+    text: str = "raw"  # how to score it: a set that comes tokenised counts "as-is"
+    stemmed: bool = False  # SemEval's references come stemmed
 
     @property
     def label(self) -> str:
@@ -50,6 +67,14 @@ class Labelled:
         return replace(
             self, instances=[row for i in sorted(order[:documents]) for row in groups[i]]
         )
+
+    @property
+    def has_goals(self) -> bool:
+        return any(row.goal for row in self.instances)
+
+    def pooled(self) -> "Labelled":
+        """For a model without goals: one row for each document, with all its phrases."""
+        return replace(self, instances=pooled(self.instances)) if self.has_goals else self
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -89,8 +114,34 @@ def load_labelled(
     found = instances(rows, columns)
     if not found:
         raise InputError(f"{source if isinstance(source, str | Path) else name} has no rows.")
-    released = dataset_name(source) in BLOB_IDS
-    return Labelled(name, split, found, "as-is" if released else "raw")
+    named = dataset_name(source)
+    return Labelled(
+        name, split, found, "as-is" if named in _TOKENISED else "raw", named == "semeval"
+    )
+
+
+def load_parts(
+    source: Any,
+    valid_source: Any,
+    seed: int,
+    columns: Columns | None = None,
+    check: Callable[[Labelled], Labelled] = Labelled.pooled,
+) -> tuple[Labelled, Labelled]:
+    """Without `valid_source`, a dataset's own split serves, or a part of the user's documents."""
+    train = check(load_labelled(source, "train", columns))
+    if valid_source is not None or dataset_name(source):
+        chosen = source if valid_source is None else valid_source
+        return train, check(load_labelled(chosen, "valid", columns))
+    documents = by_document(train.instances)
+    if len(documents) < 2:
+        raise InputError(f"{train.name} has one document. Training needs one more to validate on.")
+    size = min(HELD_OUT_MOST, max(1, round(HELD_OUT_SHARE * len(documents))))
+    held = set(random.Random(seed).sample(range(len(documents)), size))
+    kept, valid = (
+        [row for i, rows in enumerate(documents) if (i in held) == side for row in rows]
+        for side in (False, True)
+    )
+    return Labelled(train.name, "train", kept), Labelled(train.name, "valid", valid)
 
 
 def load_splits(source: str) -> list[Labelled]:
@@ -107,9 +158,15 @@ def sample_documents(split: str = "test") -> list[Document]:
     ]
 
 
+def sample_abstract(*, chinese: bool) -> Instance:
+    """An invented abstract without goals, for the figures that show a document."""
+    found = json.loads(_SAMPLE.read_bytes())["abstracts"][chinese]
+    return Instance(**found | {"goal": None, "keyphrases": tuple(found["keyphrases"])})
+
+
 def _sample(split: str) -> list[dict[str, Any]]:
-    sample = json.loads(Path(__file__).with_name("sample.json").read_bytes())
-    return [document for document in sample["documents"] if document["split"] == split]
+    documents = json.loads(_SAMPLE.read_bytes())["documents"]
+    return [document for document in documents if document["split"] == split]
 
 
 def _sample_rows(split: str) -> Iterator[Row]:
@@ -121,11 +178,12 @@ def _sample_rows(split: str) -> Iterator[Row]:
 
 
 def _collection(name: str, split: str) -> Path:
-    path = Path(os.getenv("KPNB_DATA") or "$KPNB_DATA", name, f"{split}.jsonl.gz").expanduser()
+    folder, file = name.removesuffix("_raw"), f"{split}{'_raw' * name.endswith('_raw')}.jsonl.gz"
+    path = Path(os.getenv("KPNB_DATA") or "$KPNB_DATA", folder, file).expanduser()
     if not path.is_file():
         raise InputError(
             f"{name} cannot be downloaded in this form. Save it as {path}, with the fields id, "
-            "title, document and keyphrases."
+            "title, document and keyphrases. docs/training.md says where it comes from."
         )
     return path
 

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from kpnb.data.aligned import is_aligned, is_target
 from kpnb.data.columns import BadCell, Columns, as_list
 from kpnb.data.files import KINDS, TEXT_KINDS, file_rows, files_in, kind_of, object_rows
 from kpnb.data.tables import Row
@@ -60,7 +61,7 @@ def _item_row(item: Any, index: int) -> Row:
 def _file(path: Path, columns: Columns, name: str) -> Iterator[Entry]:
     """`name` is the file's path within a folder, if it is in one."""
     rows = file_rows(path, columns.known)
-    if kind_of(path) in TEXT_KINDS:
+    if kind_of(path) in TEXT_KINDS and not is_aligned(path):
         document = Document(next(rows).cells["text"], id=name or path.name)
         yield Entry(document, name or path.name)
     else:
@@ -68,7 +69,9 @@ def _file(path: Path, columns: Columns, name: str) -> Iterator[Entry]:
 
 
 def _folder(folder: Path, columns: Columns, skip: Collection[Path]) -> Iterator[Entry]:
-    paths = [path for path in files_in(folder) if path.resolve() not in skip]
+    paths = [
+        path for path in files_in(folder) if path.resolve() not in skip and not is_target(path)
+    ]
     others = [path.name for path in paths if kind_of(path) not in KINDS]
     if len(others) == len(paths):
         raise InputError(f"{folder} has no file that kpnb reads ({', '.join(KINDS)}).")

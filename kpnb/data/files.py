@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from kpnb.data.aligned import aligned_rows, is_aligned
 from kpnb.data.tables import Row, column_key, delimited_rows, open_bytes, open_text, sheet_rows
 from kpnb.errors import InputError, first_line, unknown
 
@@ -40,7 +41,9 @@ def file_rows(path: Path, known: Collection[str]) -> Iterator[Row]:
     if kind not in KINDS:
         raise unknown("kind of file", kind or path.name, KINDS)
     try:
-        if kind in TEXT_KINDS:
+        if is_aligned(path):
+            yield from aligned_rows(path)
+        elif kind in TEXT_KINDS:
             with open_text(path) as file:
                 yield Row(path.name, {"text": file.read()})
         elif kind in (".csv", ".tsv"):

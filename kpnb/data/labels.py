@@ -7,8 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
 
+from kpnb.data.aligned import phrase_rows
 from kpnb.data.columns import BadCell, Columns, as_list
-from kpnb.data.files import file_rows, object_rows
+from kpnb.data.files import file_rows, kind_of, object_rows
 from kpnb.data.tables import Row, column_key, from_sheet
 from kpnb.errors import InputError
 from kpnb.schema import NOT_APPLICABLE, Answer, Instance, Status
@@ -32,6 +33,8 @@ def table_rows(source: Any, columns: Columns, *required: str) -> Iterator[Row]:
     """The rows of a file, a table or a list of mappings, which must have the required columns."""
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
+        if "id" in required and kind_of(path) == ".txt" and path.is_file():
+            return phrase_rows(path)  # predictions, a line for each document
         return columns.checked(file_rows(path, columns.known), path.name, *required)
     return columns.checked(object_rows(source, "The table's"), "The table", *required)
 

@@ -1,16 +1,18 @@
 """Intervals and paired tests that resample documents, since a document's rows are not independent.
 
-Every headline score is a ratio of two sums over documents, so a system is an array with one
-(numerator, denominator) row for each document.
+Every headline score is a function of two sums over documents, usually their ratio. So a system is
+an array with one row for each document.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 RESAMPLES = 2000
 SEED = 0
+
+Statistic = Callable[[np.ndarray], float]
 
 
 @dataclass(frozen=True)
@@ -28,19 +30,21 @@ def ratio(sums: np.ndarray) -> float:
     return float(top / bottom) if bottom else np.nan
 
 
-def interval(sums: np.ndarray) -> tuple[float, float]:
+def interval(sums: np.ndarray, statistic: Statistic = ratio) -> tuple[float, float]:
     """The 95% percentile bootstrap interval."""
-    return _middle([ratio(sums[draw]) for draw in _draws(len(sums))])
+    return _middle([statistic(sums[draw]) for draw in _draws(len(sums))])
 
 
-def paired(first: np.ndarray, second: np.ndarray) -> Difference:
+def paired(first: np.ndarray, second: np.ndarray, statistic: Statistic = ratio) -> Difference:
     """A paired bootstrap interval, and a p-value from swapping the systems within documents."""
-    observed = ratio(first) - ratio(second)
-    low, high = _middle([ratio(first[draw]) - ratio(second[draw]) for draw in _draws(len(first))])
+    observed = statistic(first) - statistic(second)
+    low, high = _middle(
+        [statistic(first[draw]) - statistic(second[draw]) for draw in _draws(len(first))]
+    )
     generator, extreme = np.random.default_rng(SEED), 0
     for _ in range(RESAMPLES):
         swap = generator.random((len(first), 1)) < 0.5
-        gap = ratio(np.where(swap, second, first)) - ratio(np.where(swap, first, second))
+        gap = statistic(np.where(swap, second, first)) - statistic(np.where(swap, first, second))
         extreme += abs(gap) >= abs(observed) - 1e-12
     return Difference(observed, low, high, (extreme + 1) / (RESAMPLES + 1))
 

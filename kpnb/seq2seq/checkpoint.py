@@ -1,7 +1,4 @@
-"""A fine-tuned model in a folder: peft's adapter or transformers' full model, and `kpnb.json`.
-
-`kpnb.json` is written last, so a folder without it is unfinished.
-"""
+"""A fine-tuned model in a folder: peft's adapter or transformers' full model, and `kpnb.json`."""
 
 from pathlib import Path
 from typing import Any
@@ -10,15 +7,12 @@ import torch
 from peft import PeftConfig, PeftModel, get_peft_model_state_dict
 from safetensors.torch import load_file, save_file
 
-from kpnb.errors import InputError
 from kpnb.hub import hub_revision, quietly
 from kpnb.seq2seq.network import load_network, tied, write_token_rows
 from kpnb.seq2seq.settings import Settings
 from kpnb.seq2seq.vocabulary import Vocabulary
-from kpnb.storage import file_digest, parse_record, write_json
+from kpnb.training.record import verified_record, write_record
 
-FORMAT = 1
-RECORD = "kpnb.json"
 _TOKEN_ROWS = "token_rows.safetensors"
 
 
@@ -42,23 +36,12 @@ def save(
             trained.save_pretrained(folder)
             stored = [Path(p).name for p in vocabulary.tokenizer.save_pretrained(folder)]
         stored += ["config.json", *(path.name for path in folder.glob("model*.safetensors*"))]
-    files = {name: file_digest(folder / name) for name in sorted(stored)}
-    record = {"format": FORMAT, "method": "seq2seq", "settings": settings.model_dump()}
-    write_json(folder / RECORD, record | {"files": files} | notes)
-
-
-def read_record(folder: Path) -> dict[str, Any]:
-    return parse_record((folder / RECORD).read_bytes(), folder / RECORD, FORMAT)
+    write_record(folder, "seq2seq", stored, {"settings": settings.model_dump()} | notes)
 
 
 def load(folder: Path) -> tuple[Any, Vocabulary, dict[str, Any]]:
     """The network in fp32 with any adapter merged in, its vocabulary and its record."""
-    record = read_record(folder)
-    for name in record["files"]:
-        if not (folder / name).is_file():
-            raise InputError(f"The checkpoint {folder} lacks {name}.")
-        if name.endswith(".safetensors") and file_digest(folder / name) != record["files"][name]:
-            raise InputError(f"{folder / name} is damaged: it is not the file that was saved.")
+    record = verified_record(folder)
     if _TOKEN_ROWS not in record["files"]:
         return *load_network(str(folder.absolute())), record
     config = PeftConfig.from_pretrained(str(folder))

@@ -4,8 +4,8 @@ Departures from the paper: a step takes whole documents, about `batch_size` rows
 encoded once. The `cpu` scale trains an adapter, at first on the starts of the documents.
 """
 
-from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +15,19 @@ from accelerate import Accelerator
 from kpnb.data.datasets import Labelled
 from kpnb.data.labels import predictions
 from kpnb.errors import InputError
-from kpnb.hardware import choose_device, number_type
+from kpnb.hardware import number_type
 from kpnb.metrics.encoders import Encoder
 from kpnb.metrics.report import headlines, score_instances
-from kpnb.progress import say
 from kpnb.seq2seq import checkpoint
 from kpnb.seq2seq.examples import Example, build_examples
 from kpnb.seq2seq.loss import PackedLoss
 from kpnb.seq2seq.model import Seq2SeqModel
 from kpnb.seq2seq.network import add_adapter, load_network, start_token_rows
 from kpnb.seq2seq.settings import Settings
-from kpnb.storage import differences, parse_record, reserved, write_json
-from kpnb.training.loop import Schedule, fit
+from kpnb.training.folder import train_into
+from kpnb.training.loop import fit
+from kpnb.training.schedule import Schedule
 from kpnb.training.state import History
-
-RECIPE, STATE = "training.json", "training.safetensors"
 
 
 def finetune(train: Labelled, valid: Labelled, settings: Settings, folder: Path) -> History:
@@ -39,39 +37,17 @@ def finetune(train: Labelled, valid: Labelled, settings: Settings, folder: Path)
             update={"base_model": str(Path(settings.base_model).resolve())}
         )
     data = {"training data": train.description, "validation data": valid.description}
-    accelerator = Accelerator(cpu=choose_device("auto").type == "cpu")
-    with reserved(folder) if accelerator.is_main_process else nullcontext():
-        if not _finished(folder, settings.model_dump() | data):
-            history = _train(accelerator, train, valid, settings, folder, data)
-        else:
-            say(f"{folder} is already trained.")
-            history = History(**checkpoint.read_record(folder)["history"])
-        accelerator.wait_for_everyone()
-    return history
-
-
-def _finished(folder: Path, recipe: dict[str, Any]) -> bool:
-    """Refuse a folder that holds anything but this very run."""
-    finished, stored = (folder / checkpoint.RECORD).exists(), {}
-    if finished:
-        record = checkpoint.read_record(folder)
-        stored = record["settings"] | record["data"]
-    elif (folder / STATE).exists():
-        stored = parse_record((folder / RECIPE).read_bytes(), folder / RECIPE, 1)["recipe"]
-    elif folder.is_file() or any(not p.name.startswith((".", RECIPE)) for p in folder.glob("*")):
-        raise InputError(f"{folder} holds other files. Train into a new or empty folder.")
-    stored.pop("pass_size", None)  # it changes no result, and a run may have died for memory
-    if changed := differences(stored, recipe):
-        raise InputError(f"{folder} holds a run with other {changed}. Choose another folder.")
-    return finished
+    train_run = partial(_train, train=train, valid=valid, settings=settings, data=data)
+    return train_into(folder, settings.model_dump() | data, train_run)
 
 
 def _train(
     accelerator: Accelerator,
+    state_path: Path,
+    *,
     train: Labelled,
     valid: Labelled,
     settings: Settings,
-    folder: Path,
     data: dict[str, Any],
 ) -> History:
     encoder = Encoder(settings.encoder)
@@ -102,8 +78,6 @@ def _train(
         return examples[i].shortened(settings.short_tokens) if short else examples[i]
 
     model = Seq2SeqModel(network, vocabulary, settings, dtype)
-    if accelerator.is_main_process:
-        write_json(folder / RECIPE, {"format": 1, "recipe": settings.model_dump() | data})
     history = fit(
         accelerator,
         PackedLoss(network, vocabulary.not_applicable, dtype),
@@ -112,13 +86,11 @@ def _train(
         _schedule(settings, train, len(examples)),
         validate=lambda: _validate(model, valid, encoder),
         choose_by=settings.metrics[0],
-        state_path=folder / STATE,
+        state_path=state_path,
     )
     if accelerator.is_main_process:
         notes = {"data": data, "history": asdict(history)}
-        checkpoint.save(folder, trained, vocabulary, settings, notes)
-        (folder / STATE).unlink()
-        (folder / RECIPE).unlink()
+        checkpoint.save(state_path.parent, trained, vocabulary, settings, notes)
     return history
 
 

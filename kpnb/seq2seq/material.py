@@ -1,32 +1,21 @@
 """The training and validation rows of a fine-tuning run, checked before any work."""
 
-import random
 import warnings
 from dataclasses import replace
 from typing import Any
 
 from kpnb.answering.model import MAX_GOAL_CHARS
 from kpnb.data.columns import Columns
-from kpnb.data.datasets import Labelled, dataset_name, load_labelled
+from kpnb.data.datasets import Labelled, load_parts
 from kpnb.errors import InputError
-from kpnb.schema import NOT_APPLICABLE, Instance, by_document
+from kpnb.schema import NOT_APPLICABLE, Instance
 from kpnb.seq2seq.settings import Settings
-
-HELD_OUT_SHARE = 0.1
-HELD_OUT_MOST = 100  # documents
 
 
 def load_material(
     source: Any, valid_source: Any, settings: Settings, columns: Columns | None = None
 ) -> tuple[Labelled, Labelled]:
-    """Without `valid_source`, a dataset's own split serves, or a part of the user's documents."""
-    train = gathered(load_labelled(source, "train", columns))
-    if valid_source is not None or dataset_name(source):
-        valid = gathered(
-            load_labelled(source if valid_source is None else valid_source, "valid", columns)
-        )
-    else:
-        train, valid = _held_out(train, settings.seed)
+    train, valid = load_parts(source, valid_source, settings.seed, columns, gathered)
     for part in (train, valid):
         kinds = {row.relevant for row in part.instances}
         if True not in kinds:
@@ -56,16 +45,3 @@ def gathered(data: Labelled) -> Labelled:
         keys.add(key)
         documents.setdefault((row.title, row.text), []).append(row)
     return replace(data, instances=[row for rows in documents.values() for row in rows])
-
-
-def _held_out(data: Labelled, seed: int) -> tuple[Labelled, Labelled]:
-    documents = by_document(data.instances)
-    if len(documents) < 2:
-        raise InputError(f"{data.name} has one document. Training needs one more to validate on.")
-    size = min(HELD_OUT_MOST, max(1, round(HELD_OUT_SHARE * len(documents))))
-    held = set(random.Random(seed).sample(range(len(documents)), size))
-    train, valid = (
-        [row for i, rows in enumerate(documents) if (i in held) == side for row in rows]
-        for side in (False, True)
-    )
-    return Labelled(data.name, "train", train), Labelled(data.name, "valid", valid)

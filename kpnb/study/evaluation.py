@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,10 +14,18 @@ from kpnb.data.columns import Columns
 from kpnb.data.datasets import Labelled
 from kpnb.data.documents import read_entries
 from kpnb.data.labels import predictions
+from kpnb.metrics import exact
 from kpnb.metrics.encoders import Encoder
 from kpnb.metrics.report import HEADLINES, headlines, score_instances, summarise
 from kpnb.prompting.model import PromptedModel
+from kpnb.schema import Instance
+from kpnb.seq2seq.material import gathered
 from kpnb.study.runs import Run, read_answers
+
+
+def scorable(data: Labelled) -> Labelled:
+    """Rows with goals are checked as for fine-tuning. Those without need no check."""
+    return gathered(data) if data.has_goals else data
 
 
 def evaluate(
@@ -34,13 +43,9 @@ def evaluate(
     Scores outside `metrics` are left out: a model that cannot abstain has no Abstain F1. A chat
     model is always asked again, which costs only the replies that failed.
     """
-    label = ".".join(filter(None, [data.label, variant, "" if protocol == "paper" else protocol]))
+    label = _label(data, protocol, variant)
     rows = [row for row in data.instances if row.relevant or "abstain_f1" in metrics]
-    path = run.predictions(label)
-    if not path.exists() or isinstance(model, PromptedModel):
-        asking = asking_of(model, {"abstain": not model._can_abstain, "protocol": protocol})
-        corpus = Corpus(lambda: read_entries([row.document for row in rows], Columns()), path)
-        corpus.predict(model, asking, Processes())
+    path = _predicted(run.predictions(label), model, rows, protocol)
     table = score_instances(rows, predictions(path), encoder, text=data.text)
     summary = summarise(table, encoder.name, text=data.text, metrics=metrics)
     run.save_table(f"scores.{label}", table if "semf1" in metrics else table.iloc[:, :5])
@@ -53,14 +58,43 @@ def evaluate(
     return table
 
 
-def scores_by_length(model: Model, data: Labelled, encoder: Encoder, most: int) -> pd.DataFrame:
-    """SemF1 and SR when each answer is cut to its first 1 to `most` phrases."""
+def evaluate_exact(run: Run, model: Model, data: Labelled, *, protocol: Protocol) -> pd.DataFrame:
+    """Likewise for documents without goals, by exact match."""
+    label, matching = _label(data, protocol), exact.Matching(data.text, data.stemmed)
+    path = _predicted(run.predictions(label), model, data.instances, protocol)
+    table = exact.score_documents(data.instances, predictions(path), matching)
+    run.save_table(f"scores.{label}", table)
+    run.data[data.label] = data.description
+    run.metrics[label] = exact.summarise(table, matching) | {"protocol": protocol}
+    return table
+
+
+def _label(data: Labelled, protocol: Protocol, variant: str | None = None) -> str:
+    return ".".join(filter(None, [data.label, variant, "" if protocol == "paper" else protocol]))
+
+
+def _predicted(path: Path, model: Model, rows: Sequence[Instance], protocol: Protocol) -> Path:
+    if not path.exists() or isinstance(model, PromptedModel):
+        asking = asking_of(model, {"abstain": not model._can_abstain, "protocol": protocol})
+        corpus = Corpus(lambda: read_entries([row.document for row in rows], Columns()), path)
+        corpus.predict(model, asking, Processes())
+    return path
+
+
+def scores_by_length(
+    model: Model, data: Labelled, encoder: Encoder | None, most: int
+) -> pd.DataFrame:
+    """The scores, exact ones without an `encoder`, of each answer's first 1 to `most` phrases."""
     rows = [row for row in data.instances if row.relevant]
     found, scores = predictions(model.predict([row.document for row in rows])), []
     for length in range(1, most + 1):
         cut = [replace(answer, keyphrases=answer.keyphrases[:length]) for answer in found]
-        table = score_instances(rows, cut, encoder, text=data.text)
-        scores.append({"phrases": length} | headlines(table))
+        if encoder:
+            own = headlines(score_instances(rows, cut, encoder, text=data.text))
+        else:
+            matching = exact.Matching(data.text, data.stemmed)
+            own = exact.headlines(exact.score_documents(rows, cut, matching))
+        scores.append({"phrases": length} | own)
     return pd.DataFrame(scores)
 
 
@@ -68,7 +102,7 @@ def score_table(metrics: dict[str, Any]) -> pd.DataFrame:
     """A run's headline scores, each with its 95% interval."""
     cells = {
         label: {
-            HEADLINES[metric]: f"{scores[metric]:.3f} ({low:.3f} to {high:.3f})"
+            (HEADLINES | exact.HEADLINES)[metric]: f"{scores[metric]:.3f} ({low:.3f} to {high:.3f})"
             for metric, (low, high) in scores["intervals"].items()
         }
         for label, scores in metrics.items()

@@ -19,11 +19,12 @@ from pydantic import (
 
 from kpnb.chat.names import DEFAULT, SMALLEST, parse_name
 from kpnb.chat.prompts import Prompts
-from kpnb.data.datasets import OUT_OF_DOMAIN, dataset_name
+from kpnb.data.datasets import OTHER_TESTS, OUT_OF_DOMAIN, dataset_name
 from kpnb.errors import InputError, unknown
 from kpnb.options import Options, Scale
 from kpnb.prompting.settings import Prompting
 from kpnb.seq2seq.settings import Settings
+from kpnb.tatrans import settings as tatrans
 
 
 def _listed(value: Any) -> Any:
@@ -95,7 +96,7 @@ class _Scored(Parameters):
     test: Names | None
 
     @property
-    def settings(self) -> Settings:
+    def settings(self) -> Any:
         given = {name: getattr(self, name, None) for name in Settings.model_fields}
         return Settings.at(self.scale, given)
 
@@ -109,6 +110,8 @@ class _Scored(Parameters):
         name = dataset_name(self.training_data)
         if self.test is not None or name is None:
             return self.test or []
+        if name in OTHER_TESTS:
+            return [name, *OTHER_TESTS[name]]
         other = OUT_OF_DOMAIN.get(name) if self.scale == "paper" else "duc2001"
         return [name] if name == "sample" or other is None else [name, other]
 
@@ -128,6 +131,31 @@ class _Scored(Parameters):
 class Peers(_Scored):
     model: Literal["keybert", "yake", "tfidf"]
     encoder: str | None
+
+
+class _FromScratch(_Scored):
+    documents: PositiveInt | None
+    export: bool
+    beside: Names | None
+
+    @property
+    def settings(self) -> tatrans.Settings:
+        given = {name: getattr(self, name) for name in tatrans.Settings.model_fields}
+        return tatrans.Settings.at(self.scale, given)
+
+    @property
+    def training_data(self) -> str:
+        return self.dataset or {"smoke": "sample", "cpu": "acm_cr", "paper": "kp20k"}[self.scale]
+
+    def check(self) -> None:
+        super().check()
+        for folder in self.beside or ():
+            if not Path(folder, "tables", "example.csv.gz").is_file():
+                raise InputError(f"beside names {folder}, which is not a run of 03_tatrans.")
+
+    def resolved(self) -> dict[str, Any]:
+        idle = {"export", "beside", *self.settings.unused}
+        return {name: x for name, x in super().resolved().items() if name not in idle}
 
 
 class _Scaled(Parameters):
@@ -271,13 +299,17 @@ def _distinct(sources: list[str]) -> None:
         raise InputError("Two test sets have the same name. Rename one.")
 
 
-_settings: dict[str, Any] = {name: Any for name in Settings.model_fields if name != "seed"}
-Finetune = create_model("Finetune", __base__=_Scored, **_settings)
+def _with_settings(name: str, base: type[Parameters], settings: type[Options]) -> type[Parameters]:
+    """The settings' own class checks their values."""
+    fields: dict[str, Any] = {field: Any for field in settings.model_fields if field != "seed"}
+    return create_model(name, __base__=base, **fields)
+
 
 NOTEBOOKS: dict[str, type[Parameters]] = {
     "00_quickstart": Quickstart,
     "01_build_dataset": BuildDataset,
-    "02_finetune": Finetune,
+    "02_finetune": _with_settings("Finetune", _Scored, Settings),
+    "03_tatrans": _with_settings("Tatrans", _FromScratch, tatrans.Settings),
     "04_prompting": Prompted,
     "05_sensitivity": Sensitivity,
     "08_peers": Peers,

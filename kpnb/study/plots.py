@@ -17,13 +17,43 @@ def _style() -> None:
     sns.set_theme(style="whitegrid", palette="colorblind", rc={"text.parse_math": False})
 
 
+def _losses(axes: Axes, losses: pd.DataFrame) -> None:
+    smooth = losses["loss"].rolling(max(1, len(losses) // 30), min_periods=1).mean()
+    axes.plot(losses["step"], losses["loss"], color="0.82", linewidth=0.7, label="each step")
+    axes.plot(losses["step"], smooth, label="running mean")
+    axes.set(xlabel="Step", ylabel="Loss per token")
+
+
+def loss_curves(losses: pd.DataFrame, validations: pd.DataFrame, title: str) -> Figure:
+    _style()
+    figure, (axes,) = _panels(1, height=3.6, width=7)
+    _losses(axes, losses)
+    axes.plot("step", "loss", "o", data=validations, label="validation")
+    axes.set_title(title)
+    axes.legend()
+    return figure
+
+
+def title_attention(weights: pd.DataFrame, title: str) -> Figure:
+    """TAtrans's Figure 5. `weights` has the title's words as rows, the body's as columns."""
+    _style()
+    size = 2.5 + 0.17 * weights.shape[1]
+    figure, (axes,) = _panels(1, height=1.8 + 0.25 * len(weights), width=size)
+    labels = {
+        "xticklabels": True,
+        "yticklabels": True,
+        "cbar_kws": {"label": "Weight", "pad": 0.01},
+    }
+    sns.heatmap(weights, vmin=0, cmap="Blues", linewidths=0.3, ax=axes, **labels)
+    axes.set(title=title, xlabel="Body", ylabel="Title")
+    axes.tick_params(labelsize=9)
+    return figure
+
+
 def training_curves(losses: pd.DataFrame, validations: pd.DataFrame, title: str) -> Figure:
     _style()
     figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
-    smooth = losses["loss"].rolling(max(1, len(losses) // 30), min_periods=1).mean()
-    left.plot(losses["step"], losses["loss"], color="0.82", linewidth=0.7, label="each step")
-    left.plot(losses["step"], smooth, label="running mean")
-    left.set(xlabel="Step", ylabel="Training loss per token")
+    _losses(left, losses)
     left.legend()
     scores = validations.drop(columns="step").rename(columns=HEADLINES).set_index("epoch")
     sns.lineplot(scores, markers=True, dashes=False, markersize=8, ax=right)
@@ -69,10 +99,10 @@ def goal_distribution(counts: pd.DataFrame) -> Figure:
     return figure
 
 
-def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
+def _panels(count: int, height: float, width: float = 3.6) -> tuple[Figure, list[Axes]]:
     columns = max(1, min(3, count))
     rows = max(1, -(-count // columns))
-    size = (3.6 * columns, height * rows)
+    size = (width * columns, height * rows)
     figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
     for axes in grid.flat[count:]:
         axes.set_axis_off()

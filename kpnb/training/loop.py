@@ -1,4 +1,4 @@
-"""AdamW with linear decay, validation after each epoch, early stopping and resuming.
+"""Adam with a schedule, validation, early stopping and resuming.
 
 A step's documents, rate and random numbers depend only on the seed and the step's number. So a
 resumed run repeats an unbroken one, and any number of processes take the same steps.
@@ -8,7 +8,6 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -19,6 +18,7 @@ from accelerate.utils import broadcast_object_list
 
 from kpnb.errors import InputError
 from kpnb.progress import Progress, say
+from kpnb.training.schedule import Schedule
 from kpnb.training.state import History, State
 
 SAVE_SECONDS = 60
@@ -39,32 +39,6 @@ class Sized(Protocol):
 E = TypeVar("E", bound=Sized)
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """Sizes count documents: `step_size` in one update, `pass_size` in one forward pass."""
-
-    epochs: int
-    step_size: int
-    pass_size: int
-    learning_rate: float
-    warmup_steps: int
-    patience: int
-    seed: int
-
-    def steps(self, documents: int) -> list[np.ndarray]:
-        """The documents of every step of the run."""
-        steps = []
-        for epoch in range(self.epochs):
-            order = np.random.default_rng([self.seed, epoch]).permutation(documents)
-            steps += [order[i : i + self.step_size] for i in range(0, documents, self.step_size)]
-        return steps
-
-    def rate(self, step: int, steps: int) -> float:
-        if step < self.warmup_steps:
-            return self.learning_rate * (step + 1) / self.warmup_steps
-        return self.learning_rate * (steps - step) / (steps - self.warmup_steps)
-
-
 def fit(
     accelerator: Accelerator,
     summed_loss: torch.nn.Module,
@@ -76,20 +50,22 @@ def fit(
     choose_by: str,
     state_path: Path,
 ) -> History:
-    """Train `summed_loss` in place, and leave the main process with the best epoch's weights.
+    """Train `summed_loss` in place, and leave the main process with the weights that validate best.
 
     `summed_loss` maps a list of examples to the sum of their loss terms. `example(i, done)` is
-    document `i` as it is shown when the share `done` of the steps is over.
+    document `i` as it is shown when the share `done` of the steps is over. The best
+    `choose_by` is the highest, or the lowest if it is `loss`.
     """
     steps = schedule.steps(documents)
-    epoch_steps = len(steps) // schedule.epochs
 
     def batch(step: int) -> list[E]:
         return [example(int(i), step / len(steps)) for i in steps[step]]
 
     summed_loss.to(accelerator.device)
     weights = {name: w for name, w in summed_loss.named_parameters() if w.requires_grad}
-    optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.0)
+    optimiser = torch.optim.AdamW(
+        weights.values(), betas=schedule.betas, eps=schedule.epsilon, weight_decay=0.0
+    )
     state = State(state_path, weights, optimiser)
     if state_path.exists():
         state.load()
@@ -113,21 +89,21 @@ def fit(
             if not math.isfinite(loss):
                 raise InputError(f"The loss is {loss} at step {step + 1}. Lower learning_rate.")
             accelerator.clip_grad_norm_(weights.values(), GRADIENT_NORM)
-            optimiser.param_groups[0]["lr"] = schedule.rate(step, len(steps))
+            setbacks = _new_bests(history, choose_by).count(False)
+            optimiser.param_groups[0]["lr"] = schedule.rate(step, len(steps), setbacks)
             optimiser.step()
             optimiser.zero_grad()
             history.losses.append(loss)
             recent = np.mean(history.losses[-20:])
             progress.advance(costs[step], f"step {step + 1} of {len(steps)}, loss {recent:.3f}")
 
-            epoch_ended = (step + 1) % epoch_steps == 0
-            if epoch_ended:
+            if validating := schedule.validates(step + 1, len(steps)):
                 shared.eval()
                 scores = broadcast_object_list([validate() if main else None])[0]
-                _note_epoch(state, scores | {"step": step + 1}, choose_by, main)
+                _note_validation(state, scores | {"step": step + 1}, choose_by, main)
             now = time.monotonic()
             history.seconds = now - start
-            if main and (epoch_ended or now >= next_save):
+            if main and (validating or now >= next_save):
                 state.save()
                 next_save = now + max(SAVE_SECONDS, (time.monotonic() - now) / SAVE_SHARE)
     state.restore_best()
@@ -153,13 +129,20 @@ def accumulate(
     return float(accelerator.reduce(total, "mean"))
 
 
-def _note_epoch(state: State, scores: dict[str, float], choose_by: str, main: bool) -> None:
+def _new_bests(history: History, choose_by: str) -> list[bool]:
+    """For each validation, whether it beat all before it."""
+    sign = -1 if choose_by == "loss" else 1
+    values = [sign * scores[choose_by] for scores in history.validations]
+    return [value > max(values[:i], default=-math.inf) for i, value in enumerate(values)]
+
+
+def _note_validation(state: State, scores: dict[str, float], choose_by: str, main: bool) -> None:
     history = state.history
-    if all(scores[choose_by] > earlier[choose_by] for earlier in history.validations):
-        history.best_epoch = len(history.validations) + 1
+    history.validations.append(scores)
+    if _new_bests(history, choose_by)[-1]:
+        history.best_epoch = len(history.validations)
         if main:
             state.keep_best()
-    history.validations.append(scores)
     if main:
         shown = ", ".join(f"{name} {v:.3f}" for name, v in scores.items() if name != "step")
-        say(f"Epoch {len(history.validations)} on validation data: {shown}")
+        say(f"Validation {len(history.validations)}: {shown}")

@@ -16,11 +16,11 @@ FORMAT = 1
 
 @dataclass
 class History:
-    """The loss of each step, the validation scores of each epoch, and the time spent."""
+    """The loss of each step, the scores of each validation, and the time spent."""
 
     losses: list[float] = field(default_factory=list)
     validations: list[dict[str, float]] = field(default_factory=list)
-    best_epoch: int = 0
+    best_epoch: int = 0  # counts validations, which usually end the epochs
     seconds: float = 0.0
 
 

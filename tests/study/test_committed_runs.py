@@ -8,6 +8,7 @@ import kpnb
 from kpnb.api import DEFAULT_MODEL
 from kpnb.data.datasets import load_labelled
 from kpnb.data.labels import predictions
+from kpnb.metrics import exact
 from kpnb.metrics.report import headlines
 from kpnb.study.runs import CHECKOUT, read_record, read_table
 
@@ -24,7 +25,10 @@ def test_a_runs_figures_follow_from_its_tables_and_stand_in_the_docs(folder):
         table = read_table(folder, f"scores.{label}")
         answers = predictions(folder / "predictions" / f"{label}.jsonl.gz")
         assert [[a.id, a.status] for a in answers] == table[["id", "status"]].to_numpy().tolist()
-        again = headlines(table if "semf1" in table else table.assign(semf1=0.0))
+        if "map" in scores:
+            again = exact.headlines(table)
+        else:
+            again = headlines(table if "semf1" in table else table.assign(semf1=0.0))
         for metric in scores["intervals"]:
             assert again[metric] == pytest.approx(scores[metric], abs=1e-6)
             assert f"{scores[metric]:.3f}" in rows

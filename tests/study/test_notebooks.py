@@ -44,7 +44,7 @@ def test_finetuning_leaves_a_whole_run(cli, tmp_path):
     where = ["-p", "runs_dir", tmp_path / "{braces}", "-p", "name", "x", "-p", "epochs", "2"]
     status, out, error = cli("run", "02_finetune", *where)
     assert status == 0, error
-    assert "Epoch 2 on validation data" in error and "Scale smoke" in out
+    assert "Validation 2" in error and "Scale smoke" in out
     folder = tmp_path / "{braces}" / "x"
     record = read_record(folder)
     assert (record["format"], record["notebook"], record["params"]["epochs"]) == (
@@ -70,6 +70,30 @@ def test_a_peer_is_cut_to_its_best_length_on_validation_data(cli, tmp_path):
     answers = predictions(tmp_path / "x" / "predictions" / "sample.test.whole.jsonl.gz")
     assert {len(answer.keyphrases) for answer in answers} == {best}
     assert read_record(tmp_path / "x")["metrics"]["sample.test.whole"]["abstain_f1"] is None
+
+
+def test_tatrans_leaves_a_run_that_rescores_and_predicts(cli, tmp_path):
+    where = ["-p", "runs_dir", tmp_path, "-p", "epochs", "2"]
+    status, _, error = cli("run", "03_tatrans", *where, "-p", "name", "a", "-p", "export", "true")
+    assert status == 0, error
+    folder, files = tmp_path / "a", tmp_path / "a" / "dataset"
+    stored = read_record(folder)["metrics"]["sample.test"]
+    again = kpnb.score(files / "sample.test_src.txt", files / "sample.test_predictions.txt")
+    assert again["counts"] == stored["counts"] and again["map"] == stored["map"]
+    weights = read_table(folder, "title_attention").set_index("title word")
+    assert weights.sum(axis=1).tolist() == pytest.approx([1] * 9, abs=1e-4)
+    assert kpnb.load(folder).predict("Rain fell.")[0].goal is None
+    other = ["-p", "name", "b", "-p", "system", "copyrnn", "-p", "beside", folder]
+    assert cli("run", "03_tatrans", *where, *other)[0] == 0
+    assert "tatrans set: " in (tmp_path / "b" / "executed.ipynb").read_text("utf-8")
+
+
+def test_a_peer_is_scored_by_exact_match_on_data_without_goals(cli, tmp_path):
+    rows = [{"text": f"Snow and snow on {day}.", "keyphrases": ["snow"]} for day in "ABCD"]
+    (tmp_path / "own.json").write_text(json.dumps(rows))
+    where = ["-p", "runs_dir", tmp_path, "-p", "name", "x", "-p", "dataset", tmp_path / "own.json"]
+    assert cli("run", "08_peers", *where)[0] == 0
+    assert read_record(tmp_path / "x")["metrics"]["own.valid.whole"]["present_f1@m"] == 1
 
 
 def plain_papermill(folder, *arguments):
