@@ -47,6 +47,14 @@ class TitleAttention(nn.Module):
         return torch.where(sources.body[..., None], self.norm(states + handed), states)
 
 
+def _attend(q: Tensor, k: Tensor, v: Tensor, allowed: Tensor | None, dropout: float) -> Tensor:
+    """Fused, except to train in bf16 on a CPU, where the fused backward pass is the slower one."""
+    if not (q.requires_grad and q.is_cpu and q.dtype == torch.bfloat16 and allowed is not None):
+        return scaled_dot_product_attention(q, k, v, allowed, dropout)
+    scores = (q * q.shape[-1] ** -0.5) @ k.mT + q.new_tensor(-1e9) * ~allowed
+    return nn.functional.dropout(scores.softmax(-1), dropout) @ v
+
+
 class Attention(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -66,7 +74,7 @@ class Attention(nn.Module):
         queries = self.query(normed).unflatten(-1, (self.heads, -1)).transpose(1, 2)
         dropout = self.dropout * self.training
         keys, values = pairs.unbind(1)
-        mixed = scaled_dot_product_attention(queries, keys, values, allowed, dropout)
+        mixed = _attend(queries, keys, values, allowed, dropout)
         return self.out(mixed.transpose(1, 2).flatten(2)), queries
 
 
