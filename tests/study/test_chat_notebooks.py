@@ -45,7 +45,7 @@ def test_prompting_compares_the_methods_of_each_model_and_counts_failures(run, s
     right = {row.goal: row.keyphrases for row in gold[: len(gold) // 2] if row.relevant}
 
     def reply(body):
-        goal = re.search(r"Category: (.*)", body["messages"][1]["content"])[1]
+        goal = re.search(r"(?:any|main) (.*?)(?:\?| of this)", body["messages"][1]["content"])[1]
         if body["model"] == "mute":
             return ""
         if not body["temperature"]:
