@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn, get_args
@@ -121,6 +121,21 @@ def _parser() -> argparse.ArgumentParser:
             lead = "from scratch, without goals: tatrans," if name == "system" else "with --system:"
             add(f"--{name.replace('_', '-')}", metavar="X", help=f"{lead} {field.description}")
 
+    add = command(_events, "text", "title", "id", "date")
+    add("file", metavar="FILE", type=Path, help="a table with text and date, or a folder of them")
+    add("--goal", action="append", default=[], help="GOAL or NAME=GOAL; else the paper's seven")
+    add("--model", default="default", help="the folder of a fine-tuned model")
+    add("-o", "--output", type=Path, metavar="OUT", help=".jsonl or .csv")
+    add("--threshold", type=_chance, metavar="P", help="detect below this P(<n/a>) (0.5)")
+    add(
+        "--labels", type=Path, metavar="FILE", help="id and events of some posts, to fit thresholds"
+    )
+    add("--phrases", type=_positive, metavar="N", help="add a day's N commonest supporting phrases")
+    add("--timezone", default="UTC", metavar="ZONE", help="in which days begin (UTC)")
+    add("--date-order", choices=("day", "month"), help="which comes first in 03/06/2022")
+    add("--device", default="auto", help="a torch device, such as cpu or cuda")
+    add("--precision", choices=get_args(Precision), default="auto")
+
     add = command(_run)
     add("notebook", metavar="NOTEBOOK", help="a name such as 00_quickstart")
     add("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="a parameter")
@@ -142,6 +157,13 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _chance(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0 and at most 1")
 
 
 def _columns(options: argparse.Namespace) -> dict[str, str]:
@@ -216,6 +238,33 @@ def _train(options: argparse.Namespace) -> None:
         settings={name: x for name, x in vars(options).items() if name in names and x is not None},
         columns=_columns(options),
     )
+
+
+def _events(options: argparse.Namespace) -> None:
+    """Count events in dated posts, by day."""
+    from kpnb.events import counting, detection, posts
+
+    out, columns = options.output, _columns(options)
+    if options.labels and options.threshold:
+        raise InputError("--threshold has no effect with --labels, on which thresholds are fitted.")
+    if out and (out.suffix.lower() not in (".jsonl", ".csv") or out.is_dir()):
+        raise InputError(f"The output has to be a .jsonl or .csv file, which {out} is not.")
+    own = [out.resolve()] if out else []
+    if any(path.resolve() in own for path in filter(None, [options.file, options.labels])):
+        raise InputError(f"The output would replace the input, {out}.")
+    events, date_column = detection.named_events(options.goal), columns.pop("date")
+    entries = read_entries(options.file, Columns.of(columns), skip=own)
+    dated = posts.dated(entries, date_column, options.timezone, options.date_order)
+    rule = posts.read_labels(options.labels, dated, events) if options.labels else None
+    model = kpnb.load(options.model, device=options.device, precision=options.precision)
+    threshold = options.threshold or 0.5
+    table = counting.count(
+        model, dated, events, threshold if rule is None else rule, options.phrases
+    )
+    if out:
+        counting.write_counts(table, out)
+    else:
+        table.to_json(sys.stdout, orient="records", lines=True)
 
 
 def _run(options: argparse.Namespace) -> None:

@@ -17,7 +17,7 @@ FLOORS = [
     {"data"},
     {"metrics", "answering", "training", "chat"},
     {"seq2seq", "prompting", "tatrans", "baselines"},
-    {"benchmark"},
+    {"benchmark", "events"},
     {"api", "__init__"},
     {"study"},
     {"cli", "__main__"},
@@ -80,7 +80,9 @@ def test_the_docs_commands_parse_and_their_links_resolve(page):
     from kpnb.cli import _parser
 
     text = page.read_text("utf-8").replace("\\\n", " ")
-    for command in re.findall(r"^kpnb ((?:predict|score|train|run|bench).*)", text, re.MULTILINE):
+    for command in re.findall(
+        r"^kpnb ((?:predict|score|train|events|run|bench).*)", text, re.MULTILINE
+    ):
         assert _parser().parse_args(shlex.split(command, comments=True)).command
     for name in re.findall(r"\bkpnb\.(\w+)\(", text):
         assert name in kpnb.__all__

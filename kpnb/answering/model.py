@@ -86,6 +86,10 @@ class Model(ABC):
                 progress.advance(sum(map(cost, chunk)))
         return answers
 
+    def _judge(self) -> "Model":
+        """The same model, giving relevance alone."""
+        raise InputError("This model gives no relevance. Use a fine-tuned one that can abstain.")
+
     @abstractmethod
     def _answer(self, documents: Sequence[Document], asking: Asking) -> list[list[Answer]]:
         """For each document, an answer to each of its goals. Ids are filled in afterwards."""

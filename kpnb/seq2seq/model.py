@@ -6,6 +6,7 @@ its spelling.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ class Seq2SeqModel(Model):
     ) -> None:
         self.network, self.vocabulary, self.settings = network, vocabulary, settings
         self.reader, self.dtype = Reader(vocabulary, settings.source_tokens), dtype
-        self._can_abstain = settings.abstains
+        self._can_abstain, self._generates = settings.abstains, settings.generates
 
     @classmethod
     def load(cls, folder: Path, device: str, precision: Precision) -> "Seq2SeqModel":
@@ -47,6 +48,13 @@ class Seq2SeqModel(Model):
     def __repr__(self) -> str:
         return f"<kpnb model: {self.settings.base_model}, {self.settings.objective}>"
 
+    def _judge(self) -> Model:
+        if not self._can_abstain:
+            return super()._judge()
+        judge = copy(self)
+        judge._generates = False
+        return judge
+
     def _answer(self, documents: Sequence[Document], asking: Asking) -> list[list[Answer]]:
         sources, reads = [], []
         for document in documents:
@@ -59,9 +67,7 @@ class Seq2SeqModel(Model):
                 sources.append(list(self.reader.whole(document)) if worded else [])
             reads.append(Read(chars, len(document.text)))
         generate: Generate = "relevant" if asking.abstain and self._can_abstain else "all"
-        found = self.continuations(
-            documents, sources, generate if self.settings.generates else "none"
-        )
+        found = self.continuations(documents, sources, generate if self._generates else "none")
         spell = as_generated if asking.protocol == "paper" else as_written
         answers = []
         for document, read, goals in zip(documents, reads, found, strict=True):

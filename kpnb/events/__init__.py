@@ -1,0 +1,1 @@
+"""Counting events in dated posts, with any model that gives a relevance."""
