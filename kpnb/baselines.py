@@ -30,7 +30,7 @@ from kpnb.text.tokens import DIGIT, normalise
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"  # KeyBERT's own default
 CANDIDATES = 20  # YAKE's own default
 # Phrases in an answer, as `08_peers` chooses them on KPBiomed's validation data.
-PHRASES = {"keybert": 1, "yake": 5, "tfidf": 9}
+PHRASES = {"keybert": 10, "yake": 5, "tfidf": 9}
 PLAIN_PHRASES = 5  # without a goal
 
 
