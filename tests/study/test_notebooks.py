@@ -89,7 +89,7 @@ def test_tatrans_leaves_a_run_that_rescores_and_predicts(cli, tmp_path):
 
 
 def test_a_peer_is_scored_by_exact_match_on_data_without_goals(cli, tmp_path):
-    rows = [{"text": f"Snow and snow on {day}.", "keyphrases": ["snow"]} for day in "ABCD"]
+    rows = [{"text": f"Snow, snow and snow on {day}.", "keyphrases": ["snow"]} for day in "ABCD"]
     (tmp_path / "own.json").write_text(json.dumps(rows))
     where = ["-p", "runs_dir", tmp_path, "-p", "name", "x", "-p", "dataset", tmp_path / "own.json"]
     assert cli("run", "08_peers", *where)[0] == 0
