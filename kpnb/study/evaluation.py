@@ -40,8 +40,8 @@ def evaluate(
 ) -> pd.DataFrame:
     """One pass serves both tasks. Stored predictions are reused, and a killed pass resumes.
 
-    Scores outside `metrics` are left out: a model that cannot abstain has no Abstain F1. A chat
-    model is always asked again, which costs only the replies that failed.
+    Scores outside `metrics` are left out: a model that cannot abstain has no Abstain F1. If an
+    answer failed, the model is asked again, and a chat model's cache has the other replies.
     """
     label = _label(data, protocol, variant)
     rows = [row for row in data.instances if row.relevant or "abstain_f1" in metrics]
@@ -74,7 +74,7 @@ def _label(data: Labelled, protocol: Protocol, variant: str | None = None) -> st
 
 
 def _predicted(path: Path, model: Model, rows: Sequence[Instance], protocol: Protocol) -> Path:
-    if not path.exists() or isinstance(model, PromptedModel):
+    if not path.exists() or any(answer.status == "failed" for answer in predictions(path)):
         asking = asking_of(model, {"abstain": not model._can_abstain, "protocol": protocol})
         corpus = Corpus(lambda: read_entries([row.document for row in rows], Columns()), path)
         corpus.predict(model, asking, Processes())
