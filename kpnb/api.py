@@ -54,7 +54,7 @@ def load(
         from kpnb.baselines import load_peer
 
         return load_peer(str(model), device)
-    folder = _checkpoint(model)
+    folder = checkpoint_of(model)
     if read_record(folder)["method"] == "tatrans":
         from kpnb.tatrans.model import TatransModel
 
@@ -68,14 +68,14 @@ def use_of_goals(model: str) -> Goals:
     """What the model will say of itself, without loading it."""
     if is_chat(model) or _is_peer(model):
         return "needed" if is_chat(model) else "optional"
-    return "none" if read_record(_checkpoint(model))["method"] == "tatrans" else "needed"
+    return "none" if read_record(checkpoint_of(model))["method"] == "tatrans" else "needed"
 
 
 def _is_peer(model: object) -> bool:
     return isinstance(model, str) and model.partition(":")[0] in PEERS
 
 
-def _checkpoint(model: str | PathLike[str]) -> Path:
+def checkpoint_of(model: str | PathLike[str]) -> Path:
     path = DEFAULT_MODEL if model == "default" else Path(model).expanduser()
     folder = next((f for f in (path, path / "checkpoint") if (f / RECORD).is_file()), None)
     if folder is None and path.is_dir():

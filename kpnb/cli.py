@@ -257,7 +257,7 @@ def _events(options: argparse.Namespace) -> None:
     dated = posts.dated(entries, date_column, options.timezone, options.date_order)
     rule = posts.read_labels(options.labels, dated, events) if options.labels else None
     model = kpnb.load(options.model, device=options.device, precision=options.precision)
-    threshold = options.threshold or 0.5
+    threshold = options.threshold or detection.EVEN_THRESHOLD
     table = counting.count(
         model, dated, events, threshold if rule is None else rule, options.phrases
     )

@@ -177,9 +177,20 @@ def _sample_rows(split: str) -> Iterator[Row]:
             yield Row(key, document | {"id": key, "goal": goal, "keyphrases": phrases})
 
 
+def data_folder() -> Path:
+    return Path(os.getenv("KPNB_DATA") or "$KPNB_DATA").expanduser()
+
+
+def named_files(name: str) -> dict[str, Path]:
+    """Where a dataset's splits should be, by label. MetaKP's archives are not among these."""
+    folder, form = data_folder() / name.removesuffix("_raw"), "_raw" * name.endswith("_raw")
+    splits = COLLECTIONS.get(name, ())
+    files = {f"{name}.{split}": folder / f"{split}{form}.jsonl.gz" for split in splits}
+    return {name: _SAMPLE} if name == "sample" else files
+
+
 def _collection(name: str, split: str) -> Path:
-    folder, file = name.removesuffix("_raw"), f"{split}{'_raw' * name.endswith('_raw')}.jsonl.gz"
-    path = Path(os.getenv("KPNB_DATA") or "$KPNB_DATA", folder, file).expanduser()
+    path = named_files(name)[f"{name}.{split}"]
     if not path.is_file():
         raise InputError(
             f"{name} cannot be downloaded in this form. Save it as {path}, with the fields id, "

@@ -7,7 +7,7 @@ can have its own threshold; and an event can have several phrasings, of which th
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,11 @@ import pandas as pd
 from kpnb.answering.model import Model
 from kpnb.errors import InputError
 from kpnb.events.posts import Post
+from kpnb.metrics.resampling import interval
 
 Events = Mapping[str, Sequence[str]]  # each name with its phrasings
 
+PAPER_THRESHOLD, EVEN_THRESHOLD = 0.001, 0.5
 PAPER_EVENTS = {
     "infect": ["disease infection"],
     "spread": ["epidemic spread"],
@@ -53,9 +55,24 @@ def by_event(chances: pd.DataFrame, events: Events) -> pd.DataFrame:
     return pd.DataFrame({name: chances[list(own)].min(axis=1) for name, own in events.items()})
 
 
-def micro_f1(found: pd.DataFrame, labels: pd.DataFrame) -> float:
+def _f1_sums(found: pd.DataFrame, labels: pd.DataFrame) -> np.ndarray:
     given, wanted = found.loc[labels.index, labels.columns].to_numpy(), labels.to_numpy()
-    return float(2 * (given & wanted).sum() / max(1, given.sum() + wanted.sum()))
+    return np.stack([2 * (given & wanted).sum(1), given.sum(1) + wanted.sum(1)], 1)
+
+
+def _f1(sums: np.ndarray) -> float:
+    return float(sums[:, 0].sum() / max(1, sums[:, 1].sum()))
+
+
+def micro_f1(found: pd.DataFrame, labels: pd.DataFrame) -> float:
+    return _f1(_f1_sums(found, labels))
+
+
+def rule_scores(rules: Mapping[str, pd.DataFrame], labels: pd.DataFrame) -> pd.DataFrame:
+    """Each rule's micro-F1, with a 95% bootstrap interval over posts."""
+    sums = {rule: _f1_sums(found, labels) for rule, found in rules.items()}
+    rows = [[rule, _f1(own), *interval(own, _f1)] for rule, own in sums.items()]
+    return pd.DataFrame(rows, columns=["rule", "micro_f1", "low", "high"])
 
 
 def fit_thresholds(chances: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
@@ -100,3 +117,23 @@ def supporting_phrases(
             list(dict.fromkeys(p.text.lower() for p in answer.keyphrases))
         )
     return counts
+
+
+def weekly_phrases(
+    model: Model,
+    posts: Sequence[Post],
+    events: Events,
+    chances: pd.DataFrame,
+    found: pd.DataFrame,
+    *,
+    most_posts: int,
+    seed: int,
+) -> pd.DataFrame:
+    """Each event's five commonest phrases by week, from a draw of that week's detections."""
+    weekly = [replace(post, day=post.day - timedelta(post.day.weekday())) for post in posts]
+    shuffled = found.sample(frac=1, random_state=seed)
+    places = shuffled.groupby(pd.Series([post.day for post in weekly])).cumsum()
+    drawn = (shuffled & (places <= most_posts)).sort_index()
+    counts = supporting_phrases(model, weekly, events, chances, drawn)
+    rows = [[*key, *pair] for key in sorted(counts) for pair in counts[key].most_common(5)]
+    return pd.DataFrame(rows, columns=["week", "event", "phrase", "posts"])

@@ -7,13 +7,15 @@ import pandas as pd
 import seaborn as sns
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from kpnb.events.trends import VOLUME, weekly_mean
 from kpnb.metrics.report import HEADLINES
 
 
-def _style() -> None:
+def style() -> None:
     sns.set_theme(style="whitegrid", palette="colorblind", rc={"text.parse_math": False})
 
 
@@ -25,8 +27,8 @@ def _losses(axes: Axes, losses: pd.DataFrame) -> None:
 
 
 def loss_curves(losses: pd.DataFrame, validations: pd.DataFrame, title: str) -> Figure:
-    _style()
-    figure, (axes,) = _panels(1, height=3.6, width=7)
+    style()
+    figure, (axes,) = panels(1, height=3.6, width=7)
     _losses(axes, losses)
     axes.plot("step", "loss", "o", data=validations, label="validation")
     axes.set_title(title)
@@ -36,9 +38,9 @@ def loss_curves(losses: pd.DataFrame, validations: pd.DataFrame, title: str) -> 
 
 def title_attention(weights: pd.DataFrame, title: str) -> Figure:
     """TAtrans's Figure 5. `weights` has the title's words as rows, the body's as columns."""
-    _style()
+    style()
     size = 2.5 + 0.17 * weights.shape[1]
-    figure, (axes,) = _panels(1, height=1.8 + 0.25 * len(weights), width=size)
+    figure, (axes,) = panels(1, height=1.8 + 0.25 * len(weights), width=size)
     labels = {
         "xticklabels": True,
         "yticklabels": True,
@@ -51,7 +53,7 @@ def title_attention(weights: pd.DataFrame, title: str) -> Figure:
 
 
 def training_curves(losses: pd.DataFrame, validations: pd.DataFrame, title: str) -> Figure:
-    _style()
+    style()
     figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
     _losses(left, losses)
     left.legend()
@@ -66,7 +68,7 @@ def training_curves(losses: pd.DataFrame, validations: pd.DataFrame, title: str)
 
 def sensitivity(sweeps: pd.DataFrame, title: str) -> Figure:
     """MetaKP's Figures 6 and 12, with 95% intervals."""
-    _style()
+    style()
     names = {"samples": "Samples, K", "threshold": "Threshold, τ", "context_tokens": "Tokens read"}
     figure, grid = plt.subplots(1, 3, figsize=(10, 3.4), layout="constrained", sharey=True)
     for axes, (setting, name) in zip(grid, names.items(), strict=True):
@@ -87,9 +89,9 @@ def sensitivity(sweeps: pd.DataFrame, title: str) -> Figure:
 
 def goal_distribution(counts: pd.DataFrame) -> Figure:
     """MetaKP's Figure 3: each dataset's commonest goals."""
-    _style()
+    style()
     groups = list(counts.groupby("data", sort=False))
-    figure, grid = _panels(len(groups), height=4.2)
+    figure, grid = panels(len(groups), height=4.2)
     for axes, (name, own), colour in zip(grid, groups, cycle(sns.color_palette())):
         axes.barh(range(len(own)), own["share"], color=colour, tick_label=_short(own["goal"]))
         axes.set(title=name, xlabel="Share of instances")
@@ -99,7 +101,7 @@ def goal_distribution(counts: pd.DataFrame) -> Figure:
     return figure
 
 
-def _panels(count: int, height: float, width: float = 3.6) -> tuple[Figure, list[Axes]]:
+def panels(count: int, height: float, width: float = 3.6) -> tuple[Figure, list[Axes]]:
     columns = max(1, min(3, count))
     rows = max(1, -(-count // columns))
     size = (width * columns, height * rows)
@@ -116,10 +118,10 @@ def _short(texts: Iterable[str]) -> list[str]:
 
 def top_phrases(answers: pd.DataFrame, *, goals: int = 6, phrases: int = 8) -> Figure:
     """For the goals with the most phrases, those found in the most documents."""
-    _style()
+    style()
     found = answers[answers["status"] == "answered"].dropna(subset="keyphrase")
     shown = found["goal"].value_counts().index[:goals]
-    figure, grid = _panels(len(shown), height=2.9)
+    figure, grid = panels(len(shown), height=2.9)
     for axes, goal, colour in zip(grid, shown, sns.color_palette(), strict=False):
         own = found[found["goal"] == goal]
         groups = own.groupby(own["keyphrase"].str.casefold())
@@ -130,4 +132,46 @@ def top_phrases(answers: pd.DataFrame, *, goals: int = 6, phrases: int = 8) -> F
         axes.grid(False, axis="y")
     if shown.empty:
         figure.suptitle("No goal was answered")
+    return figure
+
+
+def events_over_time(daily: pd.DataFrame, cases: pd.Series | None) -> Figure:
+    """MetaKP's Figure 7. Cases have their own panel, so that no shared scale suggests a fit."""
+    style()
+    table = daily.assign(date=pd.to_datetime(daily["date"]))
+    counts = table.pivot_table("detections", "date", "event", sort=False).apply(weekly_mean)
+    posts = weekly_mean(table.groupby("date")["posts"].first())
+    figure, grid = plt.subplots(
+        2 + (cases is not None), figsize=(8, 7), layout="constrained", sharex=True
+    )
+    sns.lineplot(counts, ax=grid[0])
+    sns.move_legend(grid[0], "upper left", bbox_to_anchor=(1, 1), title=None, frameon=False)
+    grid[1].plot(counts.sum(axis=1, skipna=False), label="all events")
+    grid[1].plot(posts, "--", color="0.4", label="all posts")
+    grid[1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    if cases is not None:
+        grid[2].plot(weekly_mean(cases), color="0.1")
+    for axes, name in zip(grid, ("Detections", "Detections, posts", "Cases"), strict=False):
+        axes.set(ylabel=name, xlabel="", ylim=(0, None))
+    grid[0].set_title("Seven-day means of daily counts")
+    grid[-1].xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator(), show_offset=False))
+    plt.close(figure)
+    return figure
+
+
+def lag_curves(correlations: pd.DataFrame) -> Figure:
+    """Counts and shares apart, each beside post volume, with 95% intervals."""
+    style()
+    figure, grid = panels(2, height=3.6, width=4.4)
+    for axes, kind in zip(grid, ("count", "share"), strict=True):
+        for signal, line in correlations.groupby("signal", sort=False):
+            if signal == VOLUME:
+                axes.plot(line["lag"], line["r"], "--", color="0.3", label=signal)
+                axes.fill_between("lag", "low", "high", data=line, color="0.9", label="_band")
+            elif signal.endswith(kind):
+                axes.plot(line["lag"], line["r"], label=signal.removesuffix(kind))
+                axes.fill_between("lag", "low", "high", data=line, alpha=0.18, label="_band")
+        axes.set(title=f"Detections as a {kind}", xlabel="Days by which posts lead", ylim=(-1, 1))
+    grid[0].set_ylabel("Correlation with cases")
+    grid[0].legend()
     return figure

@@ -4,7 +4,7 @@ import gzip
 import json
 import platform
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
@@ -29,23 +29,69 @@ CHECKOUT = None if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent
 _PACKAGES = ("kpnb", "torch", "transformers", "peft", "accelerate", "sentence-transformers", "nltk")
 
 
-class Run:
+def home() -> Path:
+    """Where `runs/` and `docs/` are."""
+    return CHECKOUT or Path.cwd()
+
+
+def scratch_folder() -> Path:
+    return home() / "runs" / "scratch"
+
+
+class Request:
+    """A run that is asked for: its checked parameters, all that decides its result, its folder."""
+
+    def __init__(self, notebook: str, values: Mapping[str, Any]) -> None:
+        self.params: Any = check_parameters(notebook, values)
+        self.identity: dict[str, Any] = {
+            "notebook": notebook,
+            "params": self.params.resolved(),
+            "inputs": _input_digests(self.params),
+            "named_inputs": self.params.named_inputs(),
+        }
+        name = self.params.name or f"{notebook}-{self.params.scale}-{digest([self.identity])[:8]}"
+        self.folder = (Path(self.params.runs_dir or scratch_folder()).expanduser() / name).resolve()
+
+    def changes(self) -> str:
+        """How this differs from the run that its folder holds, if it holds one.
+
+        Named data counts only where both sides have its hash: it may not be at hand.
+        """
+        # A run that stopped before it stored anything does not claim its folder.
+        if not any(p.name not in (STARTED, "executed.ipynb") for p in files_in(self.folder)):
+            return ""
+        paths = [self.folder / name for name in (RECORD, STARTED) if (self.folder / name).exists()]
+        if not paths:
+            raise InputError(f"{self.folder} holds other files. Choose another name.")
+        records = parse_record(paths[0].read_bytes(), paths[0], FORMAT), self.identity
+        both = sorted(records[0].get("named_inputs", {}).keys() & records[1]["named_inputs"].keys())
+        stored, wanted = (
+            {"notebook": record["notebook"], "input files": record["inputs"]}
+            | record["params"]
+            | {f"contents of {label}": record["named_inputs"][label] for label in both}
+            for record in records
+        )
+        stored.pop("pass_size", None)  # it changes no result
+        return differences(stored, wanted)
+
+
+class Run(Request):
     """A folder with `started.json` is unfinished; one with `run.json` is whole."""
 
     def __init__(self, notebook: str, values: Mapping[str, Any]) -> None:
         """Check the parameters and the folder. Nothing is written yet."""
-        self.params: Any = check_parameters(notebook, values)
-        self._identity: dict[str, Any] = {"notebook": notebook, "params": self.params.resolved()}
-        self._identity["inputs"] = _input_digests(self.params)
-        name = self.params.name or f"{notebook}-{self.params.scale}-{digest([self._identity])[:8]}"
-        scratch = (CHECKOUT or Path.cwd()) / "runs" / "scratch"
-        self.folder = (Path(self.params.runs_dir or scratch).expanduser() / name).resolve()
+        super().__init__(notebook, values)
         self.data: dict[str, Any] = {}
         self.metrics: dict[str, Any] = {}
         self.chats: dict[str, Any] = {}
         self.seconds: dict[str, float] = {}
         self._start = time.monotonic()
-        self._refuse_other_runs()
+        if CHECKOUT and self.folder.parent == CHECKOUT / "runs" and (self.folder / RECORD).exists():
+            raise InputError(f"{self.folder} is a finished run of the study. Delete it to redo it.")
+        if changed := self.changes():
+            raise InputError(
+                f"{self.folder} holds a run with other {changed}. Choose another name."
+            )
 
     @classmethod
     def start(cls, notebook: str, namespace: Mapping[str, Any]) -> "Run":
@@ -58,27 +104,8 @@ class Run:
         cells = takewhile(lambda cell: cell.startswith("# Parameters"), earlier)
         names = [*NOTEBOOKS[notebook].model_fields, *(n for c in cells for n in assignments(c))]
         run = cls(notebook, {name: namespace[name] for name in names})
-        write_json(run.folder / STARTED, {"format": FORMAT} | run._identity)
+        write_json(run.folder / STARTED, {"format": FORMAT} | run.identity)
         return run
-
-    def _refuse_other_runs(self) -> None:
-        if CHECKOUT and self.folder.parent == CHECKOUT / "runs" and (self.folder / RECORD).exists():
-            raise InputError(f"{self.folder} is a finished run of the study. Delete it to redo it.")
-        # A run that stopped before it stored anything does not claim its folder.
-        if not any(p.name not in (STARTED, "executed.ipynb") for p in files_in(self.folder)):
-            return
-        paths = [self.folder / name for name in (RECORD, STARTED) if (self.folder / name).exists()]
-        if not paths:
-            raise InputError(f"{self.folder} holds other files. Choose another name.")
-        stored, wanted = (
-            {"notebook": record["notebook"], "input files": record["inputs"]} | record["params"]
-            for record in (parse_record(paths[0].read_bytes(), paths[0], FORMAT), self._identity)
-        )
-        stored.pop("pass_size", None)  # it changes no result
-        if changed := differences(stored, wanted):
-            raise InputError(
-                f"{self.folder} holds a run with other {changed}. Choose another name."
-            )
 
     def predictions(self, label: str) -> Path:
         return self.folder / "predictions" / f"{label}.jsonl.gz"
@@ -91,13 +118,19 @@ class Run:
             content = table.to_csv(index=False, float_format="%.8g", lineterminator="\n")
             scratch.write_bytes(gzip.compress(content.encode(), mtime=0))
 
+    def kept_table(self, name: str, make: Callable[[], "pd.DataFrame"]) -> "pd.DataFrame":
+        """A costly table, which a resumed run does not make again."""
+        if not (self.folder / "tables" / f"{name}.csv.gz").exists():
+            self.save_table(name, make())
+        return read_table(self.folder, name)
+
     def finish(self) -> Path:
         from kpnb.hardware import describe
 
         seconds = self.seconds | {"last_execution": time.monotonic() - self._start}
         record = {
             "format": FORMAT,
-            **self._identity,
+            **self.identity,
             "seed": self.params.seed,
             "data": self.data,
             "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
@@ -124,7 +157,7 @@ def read_answers(folder: Path, label: str) -> list[Answer]:
 def read_table(folder: Path, name: str) -> "pd.DataFrame":
     import pandas as pd
 
-    path, names = folder / "tables" / f"{name}.csv.gz", {"id": str, "goal": str}
+    path, names = folder / "tables" / f"{name}.csv.gz", dict.fromkeys(("id", "goal", "phrase"), str)
     return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
 
 

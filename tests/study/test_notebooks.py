@@ -96,6 +96,21 @@ def test_a_peer_is_scored_by_exact_match_on_data_without_goals(cli, tmp_path):
     assert read_record(tmp_path / "x")["metrics"]["own.valid.whole"]["present_f1@m"] == 1
 
 
+def test_monkeypox_runs_on_the_embedded_outbreak(cli, tmp_path, smoke_folder):
+    where = ["-p", "runs_dir", tmp_path, "-p", "name", "x", "-p", "model", smoke_folder]
+    status, _, error = cli("run", "06_monkeypox", *where, "-p", "phrase_posts", 1)
+    assert status == 0, error
+    folder = tmp_path / "x"
+    chances, daily = read_table(folder, "refusals"), read_table(folder, "daily.model")
+    metrics = read_record(folder)["metrics"]
+    found = chances["symptom"] < metrics["thresholds"]["symptom"]
+    assert len(chances) == 50
+    assert daily.query("event == 'symptom'")["detections"].sum() == found.sum()
+    assert metrics["micro_f1"]["everything"] == pytest.approx(2 * 20 / (7 * 25 + 20))
+    assert set(read_table(folder, "phrases")["posts"]) <= {1}
+    assert read_table(folder, "lags").groupby("signal").size().tolist() == [43] * 5
+
+
 def plain_papermill(folder, *arguments):
     command = [sys.executable, "-m", "papermill", FOLDER / "02_finetune.ipynb", "out.ipynb"]
     command += ["-p", "runs_dir", "runs", *arguments]
@@ -187,3 +202,17 @@ def test_a_changed_file_is_another_run(tmp_path):
         (tmp_path / "a.txt").write_text(text)
         folders.add(run_of("00_quickstart", file=str(tmp_path / "a.txt")).folder)
     assert len(folders) == 2
+
+
+def test_a_named_dataset_counts_by_its_contents_where_it_is_at_hand(monkeypatch, tmp_path):
+    monkeypatch.setenv("KPNB_DATA", str(tmp_path))
+    file, where = tmp_path / "acm_cr" / "train.jsonl.gz", {"runs_dir": str(tmp_path), "name": "x"}
+    file.parent.mkdir()
+    file.write_text("a")
+    run = run_of("08_peers", dataset="acm_cr", **where)
+    run.finish()
+    file.write_text("b")
+    with pytest.raises(kpnb.InputError, match=r"other contents of acm_cr\.train"):
+        run_of("08_peers", dataset="acm_cr", **where)
+    file.unlink()
+    assert run_of("08_peers", dataset="acm_cr", **where).changes() == ""

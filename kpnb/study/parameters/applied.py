@@ -1,0 +1,105 @@
+"""The parameters of the notebooks that use a finished model."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PositiveInt
+
+from kpnb.api import checkpoint_of
+from kpnb.data.dates import Order, zone_named
+from kpnb.errors import InputError
+from kpnb.events import outbreak
+from kpnb.events.detection import named_events
+from kpnb.storage import digest, file_digest
+from kpnb.study.parameters.common import Names, Parameters
+from kpnb.training.record import read_record
+
+
+class _Applied(Parameters):
+    model: str
+
+    @property
+    def model_source(self) -> str:
+        """`model` can also name another run in `runs_dir`, so that a record needs no path."""
+        beside = Path(self.runs_dir or ".", self.model).expanduser()
+        return str(beside) if self.model != "default" and beside.is_dir() else self.model
+
+    def named_inputs(self) -> dict[str, str]:
+        try:
+            weights = {"model": digest([read_record(checkpoint_of(self.model_source))["files"]])}
+        except InputError:  # not a checkpoint, or not yet
+            weights = {}
+        return super().named_inputs() | weights
+
+
+class Quickstart(_Applied):
+    file: str | None
+    goals: Names = Field(min_length=1)
+
+    def files(self) -> list[Path]:
+        return [Path(self.file)] if self.file else []
+
+    def _sources(self) -> list[str]:
+        return [] if self.file else ["sample"]
+
+    def check(self) -> None:
+        """The tour is the same at every scale, so `paper` takes the sample too."""
+
+
+class Monkeypox(_Applied):
+    posts: str | None
+    cases: str | None
+    valid: str | None
+    test: str | None
+    location: str | None
+    goals: Names | None
+    keywords: Names | None
+    threshold: float | None = Field(gt=0, le=1)
+    phrase_posts: PositiveInt
+    timezone: str
+    date_order: Order | None
+
+    @property
+    def source(self) -> str:
+        return self.posts or ("sample" if self.scale == "smoke" else "mpox")
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        """By role. A named outbreak's labels serve only for the paper's events."""
+        named = outbreak.named_files(self.source)
+        if self.goals and named_events(self.goals).keys() != named_events([]).keys():
+            named = {role: named[role] for role in ("posts", "cases") if role in named}
+        return named | self._own
+
+    @property
+    def _own(self) -> dict[str, Path]:
+        given = {role: getattr(self, role) for role in outbreak.ROLES}
+        given["posts"] = None if outbreak.named_files(self.source) else self.source
+        return {role: Path(path) for role, path in given.items() if path}
+
+    @property
+    def place(self) -> str | None:
+        return self.location or (None if self.cases else outbreak.LOCATIONS.get(self.source))
+
+    def check(self) -> None:
+        zone_named(self.timezone)
+        events = named_events(self.goals or [])
+        if self.keywords and {*map(str.casefold, named_events(self.keywords))} != {
+            *map(str.casefold, events)
+        }:
+            raise InputError(f"keywords needs NAME=STEM for just these: {', '.join(events)}.")
+        if self.location and "cases" not in self.paths:
+            raise InputError("location has no effect without cases.")
+        if self.scale == "paper" and self.source == "sample":
+            raise InputError("The paper scale needs a full dataset, not a sample.")
+
+    def files(self) -> list[Path]:
+        return list(self._own.values())
+
+    def named_inputs(self) -> dict[str, str]:
+        named = {role: path for role, path in self.paths.items() if role not in self._own}
+        found = {f"{self.source}.{k}": file_digest(p) for k, p in named.items() if p.is_file()}
+        return super().named_inputs() | found
+
+    def resolved(self) -> dict[str, Any]:
+        return super().resolved() | {"posts": self.source}
