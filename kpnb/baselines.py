@@ -20,14 +20,13 @@ from kpnb.data.columns import Columns
 from kpnb.data.datasets import dataset_name, load_labelled
 from kpnb.data.documents import read_entries
 from kpnb.errors import InputError
-from kpnb.metrics.encoders import load_encoder
+from kpnb.metrics.encoders import PEER_ENCODER, load_encoder
 from kpnb.schema import Answer, Document, Read
 from kpnb.storage import digest
 from kpnb.text.mentions import Mentions
 from kpnb.text.spelling import as_written
 from kpnb.text.tokens import DIGIT, normalise
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"  # KeyBERT's own default
 CANDIDATES = 20  # YAKE's own default
 # Phrases in an answer, as `08_peers` chooses them on KPBiomed's validation data.
 PHRASES = {"keybert": 10, "yake": 5, "tfidf": 9}
@@ -65,7 +64,7 @@ class GuidedKeyBert(Peer):
     """KeyBERT on words and pairs, seeded with the goal. A document's embeddings serve all goals."""
 
     def __init__(self, device: str) -> None:
-        self._keybert = _optional("keybert").KeyBERT(load_encoder(ENCODER, device))
+        self._keybert = _optional("keybert").KeyBERT(load_encoder(PEER_ENCODER, device))
 
     def _rank(self, text: str, goals: Sequence[str]) -> list[dict[str, float]]:
         options = {"keyphrase_ngram_range": (1, 2)}
@@ -83,7 +82,7 @@ class RerankedYake(Peer):
     """YAKE's candidates, ordered by their cosine with the goal."""
 
     def __init__(self, device: str) -> None:
-        self._yake, self._encoder = _optional("yake"), load_encoder(ENCODER, device)
+        self._yake, self._encoder = _optional("yake"), load_encoder(PEER_ENCODER, device)
 
     def _rank(self, text: str, goals: Sequence[str]) -> list[dict[str, float]]:
         found = self._yake.KeywordExtractor(top=CANDIDATES).extract_keywords(text)

@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = warn  # type: ignore[assignment]
             options = _parser().parse_args(arguments)
-            options.command(options)
+            return options.command(options) or 0
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -57,7 +57,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("kpnb: stopped. If it was writing a file or folder, the same command resumes.")
         return 130
-    return 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -139,6 +138,16 @@ def _parser() -> argparse.ArgumentParser:
     add = command(_run)
     add("notebook", metavar="NOTEBOOK", help="a name such as 00_quickstart")
     add("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="a parameter")
+
+    add = command(_study)
+    add("--scale", choices=get_args(Scale), default="smoke", help="of the plan (smoke)")
+    add("--only", action="append", default=[], metavar="RUN", help="a name, which may have *")
+    add("--runs-dir", type=Path, metavar="FOLDER", help="runs, or runs/scratch/smoke for smoke")
+    add("--dry-run", action="store_true", help="list the runs and what they take, and stop")
+
+    add = command(_figures)
+    add("--runs-dir", type=Path, metavar="FOLDER", help="where the runs are (runs)")
+    add("-o", "--output", type=Path, metavar="FOLDER", help="for results.md and figures/ (docs)")
 
     add = command(_bench)
     add(
@@ -272,6 +281,29 @@ def _run(options: argparse.Namespace) -> None:
     from kpnb.study.execution import execute
 
     say(f"The run is in {execute(options.notebook, dict(options.p))}.")
+
+
+def _study(options: argparse.Namespace) -> int:
+    """Make every run of the study that is not up to date."""
+    from kpnb.study import series
+
+    study = series.Study(options.scale, options.runs_dir, options.only)
+    if options.dry_run:
+        print(series.preview_text(list(study.preview())))
+        return 0
+    outcomes = study.run()
+    for name, outcome in sorted(outcomes.items(), key=lambda pair: pair[1].startswith("failed")):
+        print(f"{name}: {outcome}")
+    return any(outcome.startswith("failed") for outcome in outcomes.values())
+
+
+def _figures(options: argparse.Namespace) -> None:
+    """Write the results page and its figures from the stored runs."""
+    from kpnb.report.page import write_report
+    from kpnb.study.places import home
+
+    page = write_report(options.runs_dir or home() / "runs", options.output or home() / "docs")
+    say(f"The report is {page}.")
 
 
 def _bench(options: argparse.Namespace) -> None:

@@ -26,6 +26,11 @@ class Options(BaseModel):
             reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
             raise InputError(f"{fault['loc'][0]} cannot be {fault['input']!r}: {reason}.") from None
 
+    @classmethod
+    def given(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """None stands for a value that is not given. An unknown name stays, to be refused."""
+        return {k: v for k, v in values.items() if v is not None or k not in cls.model_fields}
+
     @field_validator("*", mode="before")
     @classmethod
     def _no_truth_as_number(cls, value: Any, info: ValidationInfo) -> Any:

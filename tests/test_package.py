@@ -20,6 +20,7 @@ FLOORS = [
     {"benchmark", "events"},
     {"api", "__init__"},
     {"study"},
+    {"report"},
     {"cli", "__main__"},
 ]
 
@@ -81,7 +82,7 @@ def test_the_docs_commands_parse_and_their_links_resolve(page):
 
     text = page.read_text("utf-8").replace("\\\n", " ")
     for command in re.findall(
-        r"^kpnb ((?:predict|score|train|events|run|bench).*)", text, re.MULTILINE
+        r"^kpnb ((?:predict|score|train|events|run|study|figures|bench).*)", text, re.MULTILINE
     ):
         assert _parser().parse_args(shlex.split(command, comments=True)).command
     for name in re.findall(r"\bkpnb\.(\w+)\(", text):

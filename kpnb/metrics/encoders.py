@@ -11,6 +11,7 @@ from kpnb.errors import InputError, first_line
 
 DEFAULT_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 PAPER_ENCODER = "uclanlp/keyphrase-mpnet-v1"
+PEER_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"  # KeyBERT's own default
 TRIGRAMS = "trigrams"  # compares spelling, not meaning; needs no download, so `smoke` uses it
 
 

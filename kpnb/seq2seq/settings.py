@@ -43,7 +43,7 @@ class Settings(Options):
         """The scale's settings with `changes`, among which None changes nothing."""
         if scale not in SCALES:
             raise unknown("scale", scale, SCALES)
-        given = {k: v for k, v in changes.items() if v is not None or k not in cls.model_fields}
+        given = cls.given(changes)
         settings = cls.checked(SCALES[scale] | given, "setting")
         if settings.adapter_rank and settings.base_model in TINY:
             raise InputError(f"{settings.base_model} has random weights: set adapter_rank to 0.")

@@ -1,24 +1,29 @@
 """What a system without goals writes, repeats included (TAtrans's Figure 6)."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from kpnb.metrics.exact import Matching, duplicate_rate, subsets
 from kpnb.schema import Instance
-from kpnb.tatrans.model import TatransModel
 from kpnb.tatrans.reading import Reading
 from kpnb.text.stems import stems
+
+if TYPE_CHECKING:  # the report uses this module without torch
+    from kpnb.tatrans.model import TatransModel
 
 SHOWN = 12  # phrases of a system
 
 
-def written(model: TatransModel, rows: Sequence[Instance]) -> list[list[str]]:
+def written(model: "TatransModel", rows: Sequence[Instance]) -> list[list[str]]:
     parts = [part for row in rows for part in Reading(row.document).start()[0]]
     return [[" ".join(words) for words, _ in found] for found in model.generated(parts)]
 
 
-def example_table(model: TatransModel, example: Instance, rows: Sequence[Instance]) -> pd.DataFrame:
+def example_table(
+    model: "TatransModel", example: Instance, rows: Sequence[Instance]
+) -> pd.DataFrame:
     """The phrases for `example`, each marked, with the system's duplicate rate on `rows`."""
     phrases = written(model, [example])[0][:SHOWN]
     references, _ = subsets(example, [], Matching("raw"))["all"]

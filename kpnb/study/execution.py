@@ -17,7 +17,8 @@ from traitlets.config import Config
 from kpnb.errors import InputError, unknown
 from kpnb.storage import reserved
 from kpnb.study.parameters import NOTEBOOKS, assignments
-from kpnb.study.runs import CHECKOUT, PACKAGE, STARTED, Run, read_record
+from kpnb.study.places import CHECKOUT, PACKAGE
+from kpnb.study.runs import STARTED, Run, read_record
 
 FOLDER = (CHECKOUT or PACKAGE) / "notebooks"
 

@@ -17,25 +17,14 @@ from kpnb.errors import InputError
 from kpnb.schema import Answer, Document
 from kpnb.storage import differences, digest, file_digest, parse_record, replacing, write_json
 from kpnb.study.parameters import NOTEBOOKS, Parameters, assignments, check_parameters
+from kpnb.study.places import CHECKOUT, scratch_folder
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
 RECORD, STARTED = "run.json", "started.json"
-PACKAGE = Path(__file__).parents[1]
-# In a wheel the notebooks are inside the package; in a checkout they are beside it.
-CHECKOUT = None if (PACKAGE / "notebooks").is_dir() else PACKAGE.parent
 _PACKAGES = ("kpnb", "torch", "transformers", "peft", "accelerate", "sentence-transformers", "nltk")
-
-
-def home() -> Path:
-    """Where `runs/` and `docs/` are."""
-    return CHECKOUT or Path.cwd()
-
-
-def scratch_folder() -> Path:
-    return home() / "runs" / "scratch"
 
 
 class Request:

@@ -50,7 +50,7 @@ class Settings(Options):
         """The system's settings at the scale with `changes`, among which None changes nothing."""
         if scale not in SCALES:
             raise unknown("scale", scale, SCALES)
-        given = {k: v for k, v in changes.items() if v is not None or k not in cls.model_fields}
+        given = cls.given(changes)
         asked = cls.checked(given, "setting")
         for name in given.keys() & asked.unused:
             raise InputError(f"{name} has no effect on {asked.title}.")

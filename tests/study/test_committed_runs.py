@@ -1,7 +1,8 @@
-"""The committed runs, the shipped model and the figures in the docs agree with each other."""
+"""The committed runs, the plan and the shipped model agree with each other."""
 
 import json
 
+import pandas as pd
 import pytest
 
 import kpnb
@@ -9,16 +10,18 @@ from kpnb.api import DEFAULT_MODEL
 from kpnb.data.datasets import load_labelled
 from kpnb.data.labels import predictions
 from kpnb.metrics import exact
+from kpnb.metrics.encoders import DEFAULT_ENCODER, Encoder
 from kpnb.metrics.report import headlines
-from kpnb.study.runs import CHECKOUT, read_record, read_table
+from kpnb.study.places import CHECKOUT
+from kpnb.study.rescoring import rescored
+from kpnb.study.runs import read_record, read_table
+from kpnb.study.series import Study
 
 RUNS = sorted(path.parent for path in CHECKOUT.glob("runs/*/run.json"))
 
 
 @pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name)
-def test_a_runs_figures_follow_from_its_tables_and_stand_in_the_docs(folder):
-    page = (CHECKOUT / "docs" / "results.md").read_text("utf-8").splitlines()
-    rows = "".join(line for line in page if line.startswith(f"| `{folder.name}`"))
+def test_a_runs_figures_follow_from_its_tables(folder):
     for label, scores in read_record(folder)["metrics"].items():
         if "intervals" not in scores:
             continue
@@ -31,7 +34,22 @@ def test_a_runs_figures_follow_from_its_tables_and_stand_in_the_docs(folder):
             again = headlines(table if "semf1" in table else table.assign(semf1=0.0))
         for metric in scores["intervals"]:
             assert again[metric] == pytest.approx(scores[metric], abs=1e-6)
-            assert f"{scores[metric]:.3f}" in rows
+
+
+def test_the_stored_predictions_give_the_stored_scores(real_data):
+    """On the first rows of each run's last data. benchmarks/rescore.py does all."""
+    encoder = Encoder(DEFAULT_ENCODER)
+    for folder in RUNS:
+        labels = [k for k, x in read_record(folder)["metrics"].items() if "intervals" in x]
+        for label in labels[-1:]:
+            stored = read_table(folder, f"scores.{label}")[:20]
+            again = rescored(folder, label, encoder, 20)[stored.columns]
+            pd.testing.assert_frame_equal(again, stored, check_dtype=False, atol=1e-5)
+
+
+def test_every_committed_run_is_in_the_plan_and_up_to_date():
+    states = {row["run"]: row["state"] for row in Study("cpu", None).preview()}
+    assert {states[folder.name] for folder in RUNS} == {"up to date"}
 
 
 def test_the_shipped_model_was_trained_by_the_multi_task_run():

@@ -111,6 +111,15 @@ def test_monkeypox_runs_on_the_embedded_outbreak(cli, tmp_path, smoke_folder):
     assert read_table(folder, "lags").groupby("signal").size().tolist() == [43] * 5
 
 
+def test_the_speed_notebook_keeps_the_benchmark_as_a_run(cli, tmp_path, smoke_folder):
+    where = ["-p", "runs_dir", tmp_path, "-p", "name", "x", "-p", "model", smoke_folder]
+    status, _, error = cli("run", "09_speed", *where)
+    assert status == 0, error
+    timed = read_record(tmp_path / "x")["metrics"]["prediction"]
+    rates = timed["documents_per_second"]
+    assert timed["speed_up"]["generate"] == pytest.approx(rates["kpnb"] / rates["generate"])
+
+
 def plain_papermill(folder, *arguments):
     command = [sys.executable, "-m", "papermill", FOLDER / "02_finetune.ipynb", "out.ipynb"]
     command += ["-p", "runs_dir", "runs", *arguments]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kpnb.errors import InputError, unknown
-from kpnb.study.parameters import applied, chatting, trained
+from kpnb.study.parameters import applied, chatting, figures, trained
 from kpnb.study.parameters.common import Parameters
 
 NOTEBOOKS: dict[str, type[Parameters]] = {
@@ -16,7 +16,9 @@ NOTEBOOKS: dict[str, type[Parameters]] = {
     "04_prompting": chatting.Prompted,
     "05_sensitivity": chatting.Sensitivity,
     "06_monkeypox": applied.Monkeypox,
+    "07_figures": figures.Figures,
     "08_peers": trained.Peers,
+    "09_speed": applied.Speed,
 }
 
 

@@ -15,7 +15,7 @@ from kpnb.study.parameters.common import Names, Parameters
 from kpnb.training.record import read_record
 
 
-class _Applied(Parameters):
+class Applied(Parameters):
     model: str
 
     @property
@@ -32,7 +32,7 @@ class _Applied(Parameters):
         return super().named_inputs() | weights
 
 
-class Quickstart(_Applied):
+class Quickstart(Applied):
     file: str | None
     goals: Names = Field(min_length=1)
 
@@ -46,7 +46,7 @@ class Quickstart(_Applied):
         """The tour is the same at every scale, so `paper` takes the sample too."""
 
 
-class Monkeypox(_Applied):
+class Monkeypox(Applied):
     posts: str | None
     cases: str | None
     valid: str | None
@@ -103,3 +103,22 @@ class Monkeypox(_Applied):
 
     def resolved(self) -> dict[str, Any]:
         return super().resolved() | {"posts": self.source}
+
+
+class Speed(Applied):
+    dataset: str | None
+    documents: PositiveInt | None
+
+    @property
+    def data(self) -> str:
+        return self.dataset or ("sample" if self.scale == "smoke" else "kpbiomed")
+
+    @property
+    def count(self) -> int:
+        return self.documents or (2 if self.scale == "smoke" else 24)
+
+    def _sources(self) -> list[str]:
+        return [self.data]
+
+    def resolved(self) -> dict[str, Any]:
+        return super().resolved() | {"dataset": self.data, "documents": self.count}

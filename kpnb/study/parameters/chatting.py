@@ -48,7 +48,7 @@ def _scales(smoke: dict[str, Any], cpu: dict[str, Any], paper: dict[str, Any]) -
     return {name: own | {"encoder": Settings.at(name, {}).encoder} for name, own in scales.items()}
 
 
-_GPT = ["openai:gpt-3.5-turbo-0125", "openai:gpt-4o-2024-05-13"]
+GPT = {"gpt-3.5": "openai:gpt-3.5-turbo-0125", "gpt-4o": "openai:gpt-4o-2024-05-13"}
 _METAKP = ["kptimes", "duc2001", "kpbiomed", "pubmed"]
 _ALL = 10**6  # documents
 
@@ -94,7 +94,7 @@ class Prompted(_Voting):
     SCALES = _scales(
         {"models": [SMALLEST], "test": ["sample"], "documents": [2]},
         {"models": [DEFAULT], "test": ["kpbiomed", "duc2001"], "documents": [150, 75]},
-        {"models": _GPT, "test": _METAKP, "documents": [_ALL]},
+        {"models": list(GPT.values()), "test": _METAKP, "documents": [_ALL]},
     )
 
     @property
@@ -128,7 +128,7 @@ class Sensitivity(_Voting):
     SCALES = _scales(
         {"model": SMALLEST, "dataset": "sample", "documents": 2, "lengths": [32, 128]},
         {"model": DEFAULT, "dataset": "kpbiomed", "documents": 20, "lengths": [32, 64, 128, 512]},
-        {"model": _GPT[0], "dataset": "kpbiomed", "documents": _ALL}
+        {"model": GPT["gpt-3.5"], "dataset": "kpbiomed", "documents": _ALL}
         | {"lengths": [32, 64, 128, 250, 500, 1000, 2000, 4000]},
     )
 

@@ -1,0 +1,114 @@
+"""Every run of the study at each scale. A run comes after those that it needs."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from kpnb.options import Scale
+from kpnb.study.parameters.chatting import GPT
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    notebook: str
+    params: dict[str, Any]  # those that are not the notebook's defaults at the scale
+    minutes: int | None = None  # on two cores; unknown for what has never run
+    requests: int = 0  # to a paid service, at least
+    needs: tuple[str, ...] = ()
+
+
+SYSTEMS: dict[str, dict[str, Any]] = {
+    "tatrans-seq": {"decoder": "seq"},
+    "transformer": {"system": "transformer"},
+    "tatrans-seq-no-title": {"decoder": "seq", "title_attention": False},
+    "tatrans-seq-no-codes": {"decoder": "seq", "codes": False},
+    "tatrans-set": {},
+    "catseq": {"system": "catseq"},
+    "catseqtg": {"system": "catseqtg"},
+    "copyrnn": {"system": "copyrnn"},
+}
+CHINESE = ("tatrans-set", "transformer")
+_ABLATIONS = ("keyphrase_only", "relevance_only", "no_goal")
+_FINE_TUNED = {
+    "facebook/bart-base": ("multi_task", *_ABLATIONS),
+    "facebook/bart-large": ("multi_task", "no_goal"),
+    "google/flan-t5-large": ("multi_task",),
+    "google/flan-t5-xl": ("multi_task",),
+}
+_VALID_ROWS = {"kptimes": 392, "kpbiomed": 404}  # the relevant ones
+_TEST_ROWS = 3836 + 1642 + 4136 + 4988  # each is asked once and judged, as is an irrelevant one
+_LENGTHS = 8
+
+
+def plan(scale: Scale) -> list[Step]:
+    return {"smoke": _smoke, "cpu": _cpu, "paper": _paper}[scale]()
+
+
+def _name(*parts: object) -> str:
+    return "-".join(str(part).rpartition("/")[2] for part in parts).replace("_", "-")
+
+
+def _smoke() -> list[Step]:
+    """Each notebook once."""
+    return [
+        Step("quickstart", "00_quickstart", {}, 1),
+        Step("benchmark", "01_build_dataset", {}, 1),
+        Step("finetune", "02_finetune", {}, 1),
+        Step("tatrans", "03_tatrans", {}, 1),
+        Step("prompting", "04_prompting", {}, 1),
+        Step("sensitivity", "05_sensitivity", {}, 1),
+        Step("monkeypox", "06_monkeypox", {"model": "finetune"}, 1, needs=("finetune",)),
+        Step("tfidf", "08_peers", {}, 1),
+        Step("speed", "09_speed", {"model": "finetune"}, 1, needs=("finetune",)),
+        Step("figures", "07_figures", {}, 1),
+    ]
+
+
+def _cpu() -> list[Step]:
+    short, peers = {"epochs": 1, "short_share": 1}, {"keybert": 20, "yake": 11, "tfidf": 3}
+    chinese = {"dataset": "cnki_mixed", "epochs": 8}
+    return [
+        Step("quickstart", "00_quickstart", {}, 1),
+        Step("bart-multi-task", "02_finetune", {}, 75),
+        *(
+            Step(
+                _name("bart-short", objective), "02_finetune", short | {"objective": objective}, 30
+            )
+            for objective in _ABLATIONS
+        ),
+        *(Step(peer, "08_peers", {"model": peer}, minutes) for peer, minutes in peers.items()),
+        Step("speed", "09_speed", {}, 6),
+        Step("smollm2-prompting", "04_prompting", {}, 60),
+        Step("smollm2-sensitivity", "05_sensitivity", {}, 10),
+        Step("smollm2-benchmark", "01_build_dataset", {}, 15),
+        *(Step(name, "03_tatrans", params, 12) for name, params in SYSTEMS.items()),
+        *(
+            Step(f"{peer}-acm-cr", "08_peers", {"model": peer, "dataset": "acm_cr"}, 2)
+            for peer in ("tfidf", "yake")
+        ),
+        *(Step(f"chinese-{name}", "03_tatrans", SYSTEMS[name] | chinese, 5) for name in CHINESE),
+        Step("monkeypox", "06_monkeypox", {}, 10),
+    ]
+
+
+def _paper() -> list[Step]:
+    steps = [Step("paper-benchmark", "01_build_dataset", {}, requests=2 * 2000)]
+    for (base, objectives), dataset in product(_FINE_TUNED.items(), _VALID_ROWS):
+        for objective in objectives:
+            params = {"base_model": base, "objective": objective, "dataset": dataset}
+            steps.append(Step(_name("paper", base, objective, dataset), "02_finetune", params))
+    for short, model in GPT.items():
+        name, params = _name("paper", short), {"models": model}
+        steps.append(Step(f"{name}-prompting", "04_prompting", params, requests=3 * _TEST_ROWS))
+        for dataset, rows in _VALID_ROWS.items():
+            params, sweep = {"model": model, "dataset": dataset}, f"{name}-sensitivity-{dataset}"
+            steps.append(Step(sweep, "05_sensitivity", params, requests=_LENGTHS * rows))
+    for (name, settings), seed in product(SYSTEMS.items(), range(3)):
+        steps.append(Step(f"paper-{name}-seed{seed}", "03_tatrans", settings | {"seed": seed}))
+    chinese, detector = {"dataset": "cnki_mixed"}, "paper-flan-t5-large-multi-task-kpbiomed"
+    return [
+        *steps,
+        *(Step(f"paper-chinese-{name}", "03_tatrans", SYSTEMS[name] | chinese) for name in CHINESE),
+        Step("paper-monkeypox", "06_monkeypox", {"model": detector}, needs=(detector,)),
+    ]
