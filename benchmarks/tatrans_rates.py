@@ -10,7 +10,7 @@ from kpnb.tatrans.material import load_material
 from kpnb.tatrans.settings import Settings
 from kpnb.tatrans.training import train
 
-DOCUMENTS = 12_800  # 400 steps
+DOCUMENTS = 9_600  # 300 steps
 SEQ, GRU = {"decoder": "seq"}, {"system": "catseq"}
 TRIALS = [(SEQ, 1e-3, 100), (SEQ, 3e-3, 100), (SEQ, 8e-3, 100), (SEQ, 3e-3, 10)]
 TRIALS += [(GRU, 2e-3, 50), (GRU, 6e-3, 50), (GRU, 1.5e-2, 50)]
