@@ -84,7 +84,7 @@ def _cpu() -> list[Step]:
         Step("smollm2-benchmark", "01_build_dataset", {}, 15),
         *(Step(name, "03_tatrans", params, 12) for name, params in SYSTEMS.items()),
         *(
-            Step(f"{peer}-acm-cr", "08_peers", {"model": peer, "dataset": "acm_cr"}, 2)
+            Step(f"{peer}-acm-cr", "08_peers", {"model": peer, "dataset": "acm_cr"}, 3)
             for peer in ("tfidf", "yake")
         ),
         *(Step(f"chinese-{name}", "03_tatrans", SYSTEMS[name] | chinese, 5) for name in CHINESE),
