@@ -18,9 +18,10 @@ from kpnb.metrics import exact
 from kpnb.metrics.encoders import Encoder
 from kpnb.metrics.report import HEADLINES, headlines, score_instances, summarise
 from kpnb.prompting.model import PromptedModel
-from kpnb.schema import Instance
+from kpnb.schema import Answer, Instance
 from kpnb.seq2seq.material import gathered
 from kpnb.study.runs import Run, read_answers
+from kpnb.text.quotes import Quotes
 
 
 def scorable(data: Labelled) -> Labelled:
@@ -46,6 +47,8 @@ def evaluate(
     label = _label(data, protocol, variant)
     rows = [row for row in data.instances if row.relevant or "abstain_f1" in metrics]
     path = _predicted(run.predictions(label), model, rows, protocol)
+    if isinstance(model, PromptedModel):
+        run.save_answers(label, list(map(_unquoted, read_answers(run.folder, label), rows)))
     table = score_instances(rows, predictions(path), encoder, text=data.text)
     summary = summarise(table, encoder.name, text=data.text, metrics=metrics)
     run.save_table(f"scores.{label}", table if "semf1" in metrics else table.iloc[:, :5])
@@ -71,6 +74,17 @@ def evaluate_exact(run: Run, model: Model, data: Labelled, *, protocol: Protocol
 
 def _label(data: Labelled, protocol: Protocol, variant: str | None = None) -> str:
     return ".".join(filter(None, [data.label, variant, "" if protocol == "paper" else protocol]))
+
+
+def _unquoted(answer: Answer, row: Instance) -> Answer:
+    """A chat model sometimes replies with a sentence of the document, which a run must not hold."""
+    cut = Quotes(f"{row.title} {row.text}").cut
+    return replace(
+        answer,
+        keyphrases=[replace(phrase, text=cut(phrase.text)) for phrase in answer.keyphrases],
+        samples=list(map(cut, answer.samples)),
+        judgement=answer.judgement and cut(answer.judgement),
+    )
 
 
 def _predicted(path: Path, model: Model, rows: Sequence[Instance], protocol: Protocol) -> Path:
