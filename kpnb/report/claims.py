@@ -8,6 +8,7 @@ from kpnb.report import systems as s
 from kpnb.report.markdown import NOT_RUN, gap, table
 from kpnb.report.shelf import DATA_NAMES, Shelf, System
 
+NEGLIGIBLE = 0.02  # of SemF1
 _METRICS = report.HEADLINES | exact.HEADLINES
 
 
@@ -130,13 +131,18 @@ def _sweeps(shelf: Shelf) -> list[Finding]:
         Finding(
             f"The best other τ, {outside['value'].idxmax():g}, against 0.3: "
             f"{gap(outside.loc[outside['value'].idxmax()])}",
-            [not (outside["low"] > 0).any()],
+            _no_gain(outside["low"].max(), outside["high"].max()),
         ),
         Finding(
             f"SemF1 of {shortest:g} tokens against {text.index.max():g}: {gap(text.loc[shortest])}",
-            [not (text["high"] < 0).any()],
+            _no_gain(-text["high"].min(), -text["low"].min()),
         ),
     ]
+
+
+def _no_gain(low: float, high: float) -> list[bool]:
+    """An interval that neither shows a gain nor rules one out decides nothing."""
+    return [False] if low > 0 else [True] * bool(high < NEGLIGIBLE)
 
 
 def _top_goals(shelf: Shelf) -> Finding:
