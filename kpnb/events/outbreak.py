@@ -52,7 +52,8 @@ def load_outbreak(
             raise InputError(f"There is no file {path}. Set {role} to one: see docs/events.md.")
     posts = dated(read_entries(paths["posts"], Columns()), None, timezone, order)
     cases = read_cases(paths["cases"], location, order) if "cases" in paths else None
-    labels = {k: read_labels(paths[k], posts, events) for k in ("valid", "test") if k in paths}
+    splits = [role for role in paths if role in ("valid", "test")]
+    labels = {role: read_labels(paths[role], posts, events) for role in splits}
     if len(labels) == 2 and (shared := len({*labels["valid"].index} & {*labels["test"].index})):
         raise InputError(f"{shared:,} posts are in both valid and test, which flatters the score.")
     return Outbreak(posts, cases, labels)

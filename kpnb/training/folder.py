@@ -1,7 +1,7 @@
 """Training into a folder: a killed run resumes, a whole one is left alone, another is refused."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +31,25 @@ def train_into(
             say(f"{folder} is already trained.")
             history = History(**read_record(folder)["history"])
         else:
-            if main:
-                write_json(folder / RECIPE, {"format": 1, "recipe": recipe})
-            history = train(accelerator, folder / STATE)
-            if main:
-                (folder / STATE).unlink()
-                (folder / RECIPE).unlink()
+            with _under_way(folder, recipe) if main else nullcontext():
+                history = train(accelerator, folder / STATE)
         accelerator.wait_for_everyone()
     return history
+
+
+@contextmanager
+def _under_way(folder: Path, recipe: dict[str, Any]) -> Iterator[None]:
+    """The recipe stays as long as there is a state to resume, so a refusal leaves nothing."""
+    new = not folder.exists()
+    write_json(folder / RECIPE, {"format": 1, "recipe": recipe})
+    try:
+        yield
+        (folder / STATE).unlink()
+    finally:
+        if not (folder / STATE).exists():
+            (folder / RECIPE).unlink()
+        if new and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def _finished(folder: Path, recipe: dict[str, Any]) -> bool:

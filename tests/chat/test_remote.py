@@ -118,7 +118,7 @@ def test_a_broken_request_fails_alone_and_only_it_is_asked_again(stub, cli, comm
 
 def test_an_exhausted_quota_stops_at_once_and_keeps_what_was_paid_for(stub, cli, command):
     empty = refusal("No credit.", 429, code="insufficient_quota")
-    stub.reply = lambda body: "malaria" if "one" in body["messages"][1]["content"][-80:] else empty
+    stub.reply = lambda body: "malaria" if "Malaria one." in str(body) else empty
     status, _, error = cli(*command)
     assert (status, len(stub.bodies)) == (2, 2) and "quota is used up" in error
     stub.bodies, stub.reply = [], lambda body: "malaria"
