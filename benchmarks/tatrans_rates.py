@@ -12,8 +12,8 @@ from kpnb.tatrans.training import train
 
 DOCUMENTS = 9_600  # 300 steps
 SEQ, GRU = {"decoder": "seq"}, {"system": "catseq"}
-TRIALS = [(SEQ, 1e-3, 100), (SEQ, 3e-3, 100), (SEQ, 8e-3, 100), (SEQ, 3e-3, 10)]
-TRIALS += [(GRU, 2e-3, 50), (GRU, 6e-3, 50), (GRU, 1.5e-2, 50)]
+TRIALS = [(SEQ, 3e-3, 75), (SEQ, 8e-3, 75), (SEQ, 1e-3, 75), (SEQ, 3e-3, 10)]
+TRIALS += [(GRU, 6e-3, 50), (GRU, 1.5e-2, 50), (GRU, 2e-3, 50)]
 
 training, valid = load_material("acm_cr", None, [], 0, documents=DOCUMENTS)
 for system, rate, warmup in TRIALS:
