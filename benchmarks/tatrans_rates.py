@@ -1,7 +1,10 @@
-"""Validation loss after one pass over part of ACM-CR, for each rate and warm-up."""
+"""Validation scores after one pass over part of ACM-CR, for each width, rate and warm-up."""
 
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+import torch
 
 import kpnb
 from kpnb.data.labels import predictions
@@ -10,17 +13,30 @@ from kpnb.tatrans.material import load_material
 from kpnb.tatrans.settings import Settings
 from kpnb.tatrans.training import train
 
-DOCUMENTS = 9_600  # 300 steps
-SEQ, GRU = {"decoder": "seq"}, {"system": "catseq"}
-TRIALS = [(SEQ, 3e-3, 75), (SEQ, 8e-3, 75), (SEQ, 1e-3, 75), (SEQ, 3e-3, 10)]
-TRIALS += [(GRU, 6e-3, 50), (GRU, 1.5e-2, 50), (GRU, 2e-3, 50)]
+DOCUMENTS = {128: 9_600, 64: 19_200}  # by width, for about the same time
+TRIALS = [  # system, width, rate, warm-up
+    ("tatrans", 128, 3e-3, 75),
+    ("tatrans", 64, 4e-3, 100),
+    ("tatrans", 128, 8e-3, 75),
+    ("tatrans", 64, 1e-2, 100),
+]
 
-training, valid = load_material("acm_cr", None, [], 0, documents=DOCUMENTS)
-for system, rate, warmup in TRIALS:
-    changes = system | {"learning_rate": rate, "warmup_steps": warmup, "epochs": 1}
+
+def trial(system: str, width: int, rate: float, warmup: int) -> str:
+    torch.set_num_threads(1)
+    training, valid = load_material("acm_cr", None, [], 0, documents=DOCUMENTS[width])
+    changes = {"system": system, "width": width, "learning_rate": rate, "warmup_steps": warmup}
+    own = {"decoder": "seq"} if system == "tatrans" else {"embedding": width}
     with tempfile.TemporaryDirectory() as folder:
-        history = train(training, valid, Settings.at("cpu", changes), Path(folder))
+        settings = Settings.at("cpu", changes | own | {"epochs": 1})
+        history = train(training, valid, settings, Path(folder))
         answers = kpnb.load(folder).predict([r.document for r in valid.instances], protocol="paper")
     table = exact.score_documents(valid.instances, predictions(answers), exact.Matching("raw"))
     loss, score = history.validations[-1]["loss"], exact.headlines(table)["present_f1@m"]
-    print(f"{changes}: loss {loss:.3f}, present F1@M {score:.3f}", flush=True)
+    return f"{changes}: {history.seconds:.0f} s, loss {loss:.3f}, present F1@M {score:.3f}"
+
+
+if __name__ == "__main__":
+    with ProcessPoolExecutor(2) as pool:
+        for line in pool.map(trial, *zip(*TRIALS, strict=True)):
+            print(line, flush=True)
