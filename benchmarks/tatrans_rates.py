@@ -14,22 +14,22 @@ from kpnb.tatrans.settings import Settings
 from kpnb.tatrans.training import train
 
 DOCUMENTS = {128: 9_600, 64: 19_200}  # by width, for about the same time
-TRIALS = [  # system, width, rate, warm-up
-    ("tatrans", 128, 3e-3, 75),
-    ("tatrans", 64, 4e-3, 100),
-    ("tatrans", 128, 8e-3, 75),
-    ("tatrans", 64, 1e-2, 100),
+SEQ = {"decoder": "seq", "width": 64, "heads": 4, "warmup_steps": 100, "order": "given"}
+GRU = {"system": "catseq", "width": 64, "embedding": 64, "warmup_steps": 50}
+FIRST = {"order": "present_first"}
+TRIALS = [
+    SEQ | FIRST | {"learning_rate": 7e-3},
+    SEQ | FIRST | {"learning_rate": 7e-3, "heads": 2, "warmup_steps": 30},
+    GRU | FIRST | {"learning_rate": 6e-3},
+    GRU | FIRST | {"learning_rate": 1.5e-2},
 ]
 
 
-def trial(system: str, width: int, rate: float, warmup: int) -> str:
+def trial(changes: dict) -> str:
     torch.set_num_threads(1)
-    training, valid = load_material("acm_cr", None, [], 0, documents=DOCUMENTS[width])
-    changes = {"system": system, "width": width, "learning_rate": rate, "warmup_steps": warmup}
-    own = {"decoder": "seq"} if system == "tatrans" else {"embedding": width}
+    training, valid = load_material("acm_cr", None, [], 0, documents=DOCUMENTS[changes["width"]])
     with tempfile.TemporaryDirectory() as folder:
-        settings = Settings.at("cpu", changes | own | {"epochs": 1})
-        history = train(training, valid, settings, Path(folder))
+        history = train(training, valid, Settings.at("cpu", changes | {"epochs": 1}), Path(folder))
         answers = kpnb.load(folder).predict([r.document for r in valid.instances], protocol="paper")
     table = exact.score_documents(valid.instances, predictions(answers), exact.Matching("raw"))
     loss, score = history.validations[-1]["loss"], exact.headlines(table)["present_f1@m"]
@@ -38,5 +38,5 @@ def trial(system: str, width: int, rate: float, warmup: int) -> str:
 
 if __name__ == "__main__":
     with ProcessPoolExecutor(2) as pool:
-        for line in pool.map(trial, *zip(*TRIALS, strict=True)):
+        for line in pool.map(trial, TRIALS):
             print(line, flush=True)
