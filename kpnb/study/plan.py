@@ -81,8 +81,8 @@ def _cpu() -> list[Step]:
         Step("speed", "09_speed", {}, 6),
         Step("smollm2-prompting", "04_prompting", {}, 60),
         Step("smollm2-sensitivity", "05_sensitivity", {}, 10),
-        Step("smollm2-benchmark", "01_build_dataset", {}, 15),
-        *(Step(name, "03_tatrans", params, 12) for name, params in SYSTEMS.items()),
+        Step("smollm2-benchmark", "01_build_dataset", {}, 25),
+        *(Step(name, "03_tatrans", params | {"epochs": 1}, 10) for name, params in SYSTEMS.items()),
         *(
             Step(f"{peer}-acm-cr", "08_peers", {"model": peer, "dataset": "acm_cr"}, 3)
             for peer in ("tfidf", "yake")

@@ -119,9 +119,11 @@ SCALES: dict[str, dict[str, dict[str, Any]]] = {
         "copyrnn": {"beam": 10, "phrases": 0},
     },
     "cpu": {
-        "all": _SMALL | {"width": 128, "vocabulary": 10_000, "batch_size": 32, "epochs": 3},
-        "transformer": {"layers": 2, "heads": 4, "learning_rate": 2e-3, "warmup_steps": 200},
-        "recurrent": {"embedding": 128, "learning_rate": 4e-3, "warmup_steps": 50},
+        "all": _SMALL
+        | {"width": 64, "vocabulary": 10_000, "batch_size": 32, "epochs": 3}
+        | {"order": "present_first"},
+        "transformer": {"layers": 2, "heads": 2, "learning_rate": 7e-3, "warmup_steps": 100},
+        "recurrent": {"embedding": 64, "learning_rate": 1e-2, "warmup_steps": 50},
         "copyrnn": {"beam": 50, "phrases": 0},
     },
     "paper": {
