@@ -1,4 +1,4 @@
-"""Validation scores after one pass over part of ACM-CR, for each width, rate and warm-up."""
+"""Validation scores after one pass over part of ACM-CR, for the choice of `cpu` settings."""
 
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -18,6 +18,10 @@ SEQ = {"decoder": "seq", "width": 64, "heads": 4, "warmup_steps": 100, "order": 
 GRU = {"system": "catseq", "width": 64, "embedding": 64, "warmup_steps": 50}
 FIRST = {"order": "present_first"}
 TRIALS = [
+    SEQ | {"learning_rate": 3e-3, "width": 128, "warmup_steps": 75},
+    SEQ | {"learning_rate": 8e-3, "width": 128, "warmup_steps": 75},
+    SEQ | {"learning_rate": 4e-3},
+    SEQ | {"learning_rate": 1e-2},
     SEQ | FIRST | {"learning_rate": 7e-3},
     SEQ | FIRST | {"learning_rate": 7e-3, "heads": 2, "warmup_steps": 30},
     GRU | FIRST | {"learning_rate": 6e-3},

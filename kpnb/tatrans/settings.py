@@ -111,6 +111,7 @@ class Settings(Options):
 
 
 _SMALL = {"dropout": 0.0, "decay": "linear", "validation_steps": 0}
+_LAPTOP = {"width": 64, "vocabulary": 10_000, "batch_size": 32, "epochs": 3}
 SCALES: dict[str, dict[str, dict[str, Any]]] = {
     "smoke": {
         "all": _SMALL | {"width": 32, "batch_size": 8, "epochs": 20, "patience": 20},
@@ -119,11 +120,9 @@ SCALES: dict[str, dict[str, dict[str, Any]]] = {
         "copyrnn": {"beam": 10, "phrases": 0},
     },
     "cpu": {
-        "all": _SMALL
-        | {"width": 64, "vocabulary": 10_000, "batch_size": 32, "epochs": 3}
-        | {"order": "present_first"},
+        "all": _SMALL | _LAPTOP | {"order": "present_first"},
         "transformer": {"layers": 2, "heads": 2, "learning_rate": 7e-3, "warmup_steps": 100},
-        "recurrent": {"embedding": 64, "learning_rate": 1e-2, "warmup_steps": 50},
+        "recurrent": {"embedding": 64, "learning_rate": 1.5e-2, "warmup_steps": 50},
         "copyrnn": {"beam": 50, "phrases": 0},
     },
     "paper": {
