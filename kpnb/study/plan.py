@@ -67,7 +67,7 @@ def _smoke() -> list[Step]:
 
 def _cpu() -> list[Step]:
     short, peers = {"epochs": 1, "short_share": 1}, {"keybert": 20, "yake": 11, "tfidf": 3}
-    chinese = {"dataset": "cnki_mixed", "epochs": 8}
+    one_pass, chinese = {"documents": 64_000, "epochs": 1}, {"dataset": "cnki_mixed", "epochs": 8}
     return [
         Step("quickstart", "00_quickstart", {}, 1),
         Step("bart-multi-task", "02_finetune", {}, 75),
@@ -82,7 +82,7 @@ def _cpu() -> list[Step]:
         Step("smollm2-prompting", "04_prompting", {}, 60),
         Step("smollm2-sensitivity", "05_sensitivity", {}, 10),
         Step("smollm2-benchmark", "01_build_dataset", {}, 25),
-        *(Step(name, "03_tatrans", params | {"epochs": 1}, 10) for name, params in SYSTEMS.items()),
+        *(Step(name, "03_tatrans", params | one_pass, 10) for name, params in SYSTEMS.items()),
         *(
             Step(f"{peer}-acm-cr", "08_peers", {"model": peer, "dataset": "acm_cr"}, 3)
             for peer in ("tfidf", "yake")

@@ -29,6 +29,7 @@ class Settings(Options):
     width: int = Field(512, ge=8, le=4096, multiple_of=2, description="of the hidden states")
     layers: int = Field(6, ge=1, le=48, description="of a Transformer's encoder, and its decoder")
     heads: int = Field(8, ge=1, description="of a Transformer's attention")
+    neighbours: bool = Field(False, description="an encoder's input mixes in the adjacent words")
     embedding: int = Field(100, ge=4, le=4096, description="the width of a GRU's word vectors")
     vocabulary: int = Field(50_000, ge=16, description="the most words; others are copied")
     dropout: float = Field(0.1, ge=0, lt=1, description="in training")
@@ -65,7 +66,7 @@ class Settings(Options):
     @property
     def unused(self) -> set[str]:
         """The settings that this system ignores."""
-        names = {"layers", "heads"} if self.recurrent else {"embedding"}
+        names = {"layers", "heads", "neighbours"} if self.recurrent else {"embedding"}
         if self.system != "tatrans":
             names.update(_OWN)
         if not self.attends_title:
@@ -112,6 +113,7 @@ class Settings(Options):
 
 _SMALL = {"dropout": 0.0, "decay": "linear", "validation_steps": 0}
 _LAPTOP = {"width": 64, "vocabulary": 10_000, "batch_size": 32, "epochs": 3}
+_SHALLOW = {"layers": 2, "heads": 2, "neighbours": True}
 SCALES: dict[str, dict[str, dict[str, Any]]] = {
     "smoke": {
         "all": _SMALL | {"width": 32, "batch_size": 8, "epochs": 20, "patience": 20},
@@ -121,7 +123,7 @@ SCALES: dict[str, dict[str, dict[str, Any]]] = {
     },
     "cpu": {
         "all": _SMALL | _LAPTOP | {"order": "present_first"},
-        "transformer": {"layers": 2, "heads": 2, "learning_rate": 7e-3, "warmup_steps": 100},
+        "transformer": _SHALLOW | {"learning_rate": 7e-3, "warmup_steps": 100},
         "recurrent": {"embedding": 64, "learning_rate": 1.5e-2, "warmup_steps": 50},
         "copyrnn": {"beam": 50, "phrases": 0},
     },

@@ -3,7 +3,8 @@ attention and codes.
 
 Departures from the paper's release: title attention is the paper's, is masked, and is used at
 inference; and copying takes its attention before dropout.
-Its three extra linear maps are left out.
+Its three extra linear maps are left out. `neighbours` is ours: from sinusoids alone, a small model
+is slow to learn which word follows which, and so to copy a phrase of several words.
 """
 
 import math
@@ -99,6 +100,9 @@ class Layer(nn.Module):
 class Transformer(Network):
     def __init__(self, settings: Settings, words: int) -> None:
         super().__init__(settings, words, settings.width)
+        self.neighbours = None
+        if settings.neighbours:
+            self.neighbours = nn.Conv1d(settings.width, settings.width, 3, padding=1, bias=False)
         self.encoder = [Layer(settings, decodes=False) for _ in range(settings.layers)]
         self.decoder = [Layer(settings, decodes=True) for _ in range(settings.layers)]
         self.layers = nn.ModuleList(self.encoder + self.decoder)
@@ -116,8 +120,11 @@ class Transformer(Network):
     def states(self, sources: Sources) -> Tensor:
         """T and then H, from one pass over the title and the body."""
         places = torch.arange(sources.ids.shape[1], device=self.device)
-        x = self.dropout(self._inputs(sources.ids, places))
-        allowed = (sources.title | sources.body)[:, None, None]
+        x, real = self._inputs(sources.ids, places), sources.title | sources.body
+        if self.neighbours is not None:
+            words = self.embed(sources.ids) * math.sqrt(self.settings.width) * real[..., None]
+            x = x + self.neighbours(words.mT).mT
+        x, allowed = self.dropout(x), real[:, None, None]
         for layer in self.encoder:
             normed = layer.own.norm(x)
             x = x + self.dropout(layer.own(normed, layer.own.pairs(normed), allowed)[0])

@@ -64,7 +64,7 @@ def fit(
     summed_loss.to(accelerator.device)
     weights = {name: w for name, w in summed_loss.named_parameters() if w.requires_grad}
     optimiser = torch.optim.AdamW(
-        weights.values(), betas=schedule.betas, eps=schedule.epsilon, weight_decay=0.0
+        weights.values(), betas=schedule.betas, eps=schedule.epsilon, weight_decay=0.0, fused=True
     )
     state = State(state_path, weights, optimiser)
     if state_path.exists():
