@@ -14,7 +14,8 @@ from kpnb.tatrans.settings import Settings
 from kpnb.tatrans.training import train
 
 DOCUMENTS = {128: 9_600, 64: 19_200}  # by width, for about the same time
-SEQ = {"decoder": "seq", "width": 64, "heads": 4, "warmup_steps": 100, "order": "given"}
+SEQ = {"decoder": "seq", "width": 64, "heads": 4, "warmup_steps": 100}
+SEQ |= {"order": "given", "neighbours": False}
 GRU = {"system": "catseq", "width": 64, "embedding": 64, "warmup_steps": 50}
 FIRST = {"order": "present_first"}
 TRIALS = [
@@ -24,6 +25,7 @@ TRIALS = [
     SEQ | {"learning_rate": 1e-2},
     SEQ | FIRST | {"learning_rate": 7e-3},
     SEQ | FIRST | {"learning_rate": 7e-3, "heads": 2, "warmup_steps": 30},
+    SEQ | FIRST | {"learning_rate": 7e-3, "heads": 2, "neighbours": True},
     GRU | FIRST | {"learning_rate": 6e-3},
     GRU | FIRST | {"learning_rate": 1.5e-2},
 ]

@@ -100,9 +100,6 @@ class Layer(nn.Module):
 class Transformer(Network):
     def __init__(self, settings: Settings, words: int) -> None:
         super().__init__(settings, words, settings.width)
-        self.neighbours = None
-        if settings.neighbours:
-            self.neighbours = nn.Conv1d(settings.width, settings.width, 3, padding=1, bias=False)
         self.encoder = [Layer(settings, decodes=False) for _ in range(settings.layers)]
         self.decoder = [Layer(settings, decodes=True) for _ in range(settings.layers)]
         self.layers = nn.ModuleList(self.encoder + self.decoder)
@@ -112,6 +109,9 @@ class Transformer(Network):
         self.codes = nn.Embedding(SLOTS, settings.width) if settings.coded else None
         if self.codes is not None:
             nn.init.uniform_(self.codes.weight, -0.1, 0.1)
+        self.neighbours = None
+        if settings.neighbours:
+            self.neighbours = nn.Conv1d(settings.width, settings.width, 3, padding=1, bias=False)
 
     def _inputs(self, ids: Tensor, places: Tensor) -> Tensor:
         width = self.settings.width

@@ -11,7 +11,7 @@ SYSTEMS = {
     "set": {},
     "seq": {"decoder": "seq"},
     "options": {"decoder": "seq", "threshold_gate": True, "title_memory": True}
-    | {"title_axis": "title", "title_scale": True},
+    | {"title_axis": "title", "title_scale": True, "neighbours": True},
     **{name: {"system": name} for name in ("transformer", "catseq", "catseqtg", "copyrnn")},
 }
 ROWS = [

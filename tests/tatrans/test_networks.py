@@ -87,3 +87,14 @@ def test_a_wide_beam_ranks_phrases_as_a_full_search_does(built):
     (found,) = beam_search(network, memory, size**3, 3, finished_only=True)
     ranked = [ids for row in found if 0 not in (ids := tuple(token.id for token in row))]
     assert [totals[ids] for ids in ranked] == pytest.approx(sorted(totals.values())[::-1], 1e-3)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(("neighbours", "reached"), [(True, [4, 5, 6]), (False, [5])])
+def test_a_word_enters_the_input_of_its_neighbours(built, neighbours, reached):
+    network, examples, _ = built(system="transformer", neighbours=neighbours)
+    network.encoder = []
+    sources = Sources.of([examples[0].source], network.device)
+    before = network.states(sources)[0]
+    sources.ids[0, 5] = sources.ids[0, 6]
+    assert (network.states(sources)[0] != before).any(-1).nonzero()[:, 0].tolist() == reached
