@@ -113,17 +113,16 @@ class Transformer(Network):
         if settings.neighbours:
             self.neighbours = nn.Conv1d(settings.width, settings.width, 3, padding=1, bias=False)
 
-    def _inputs(self, ids: Tensor, places: Tensor) -> Tensor:
-        width = self.settings.width
-        return self.embed(ids) * math.sqrt(width) + sinusoids(places, width)
+    def _words(self, ids: Tensor) -> Tensor:
+        return self.embed(ids) * math.sqrt(self.settings.width)
 
     def states(self, sources: Sources) -> Tensor:
         """T and then H, from one pass over the title and the body."""
         places = torch.arange(sources.ids.shape[1], device=self.device)
-        x, real = self._inputs(sources.ids, places), sources.title | sources.body
+        words, real = self._words(sources.ids), sources.title | sources.body
+        x = words + sinusoids(places, self.settings.width)
         if self.neighbours is not None:
-            words = self.embed(sources.ids) * math.sqrt(self.settings.width) * real[..., None]
-            x = x + self.neighbours(words.mT).mT
+            x = x + self.neighbours((words * real[..., None]).mT).mT
         x, allowed = self.dropout(x), real[:, None, None]
         for layer in self.encoder:
             normed = layer.own.norm(x)
@@ -141,7 +140,7 @@ class Transformer(Network):
     def decode(
         self, memory: Memory, inputs: Tensor, phrases: Tensor, places: Tensor, cache: Cache | None
     ) -> Steps:
-        x = self._inputs(inputs, places)
+        x = self._words(inputs) + sinusoids(places, self.settings.width)
         if self.codes is not None:
             x = x + self.codes(phrases)  # equation 7
         x, allowed = self.dropout(x).flatten(0, 1), None  # all documents' rows, steps, width
