@@ -79,5 +79,11 @@ class Packing:
         return blocks.transpose(1, 2)  # (targets, heads, columns, width)
 
 
+def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, scale: float, drop: float) -> Tensor:
+    """Self-attention within one source. `q`, `k` and `v` are (tokens, heads, width)."""
+    out = scaled_dot_product_attention(_heads(q), _heads(k), _heads(v), bias, drop, scale=scale)
+    return out[0].transpose(0, 1).flatten(1)
+
+
 def _heads(tokens: Tensor) -> Tensor:
     return tokens.transpose(0, 1)[None]  # (1, heads, tokens, width)

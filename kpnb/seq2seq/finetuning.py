@@ -62,7 +62,9 @@ def _train(
     dtype, trained = number_type(settings.precision, accelerator.device), network
     torch.manual_seed(settings.seed)
     if settings.adapter_rank:
-        trained = add_adapter(network, vocabulary, settings.adapter_rank, dtype)
+        trained = add_adapter(
+            network, vocabulary, settings.adapter_rank, dtype, settings.frozen_layers
+        )
     else:
         start_token_rows(network, vocabulary)
     examples = build_examples(

@@ -6,6 +6,7 @@ theirs needs a copy of the encoder's output, and of its keys and values, for eve
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, groupby
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import dropout
 from torch.nn.utils.rnn import pad_sequence
 
-from kpnb.seq2seq.attention import Packing
+from kpnb.seq2seq.attention import Packing, attend
 
 # A pass through the encoder takes sources down to this share of its longest one. Padding costs a
 # processor as much as text, while a GPU gains more from fewer passes.
@@ -29,6 +30,11 @@ class Encoding:
 
 def encode(network: Any, sources: Sequence[Sequence[int]]) -> Encoding:
     device = network.device
+    if network.config.model_type == "t5" and device.type == "cpu":
+        starts = accumulate(map(len, sources), initial=0)
+        runs = groupby(sources, lambda _: next(starts) // _ENCODER_TOKENS["cpu"])
+        packed = [_t5_encoder(network.get_encoder(), list(run)) for _, run in runs]
+        return Encoding(torch.cat(packed), [len(source) for source in sources])
     share, budget = _SHORTEST_SHARE.get(device.type, 0.0), _ENCODER_TOKENS.get(device.type, 32768)
     lengths = [len(source) for source in sources]
     passes: list[list[int]] = []
@@ -88,6 +94,23 @@ def _bart(decoder: Any, encoding: Encoding, packing: Packing, tokens: Tensor) ->
         inner = drop(layer.activation_fn(layer.fc1(x)), layer.activation_dropout)
         x = layer.final_layer_norm(x + drop(layer.fc2(inner)))
     return x
+
+
+def _t5_encoder(encoder: Any, sources: Sequence[Sequence[int]]) -> Tensor:
+    """Sources end to end: unlike lengths share the linear layers' passes, without padding."""
+    config, lengths = encoder.config, [len(source) for source in sources]
+    heads = (config.num_heads, -1)
+    rate = config.dropout_rate if encoder.training else 0.0
+    bias = encoder.block[0].layer[0].SelfAttention.compute_bias(max(lengths), max(lengths))
+    biases = [bias[..., :n, :n].contiguous() for n in lengths]
+    x = encoder.dropout(encoder.embed_tokens(torch.tensor([i for ids in sources for i in ids])))
+    for block in encoder.block:
+        layer, feed_forward = block.layer
+        own, normed = layer.SelfAttention, layer.layer_norm(x)
+        parts = (f(normed).unflatten(1, heads).split(lengths) for f in (own.q, own.k, own.v))
+        seen = [attend(*each, 1.0, rate) for each in zip(*parts, biases, strict=True)]
+        x = feed_forward(x + layer.dropout(own.o(torch.cat(seen))))
+    return encoder.dropout(encoder.final_layer_norm(x))
 
 
 def _t5(decoder: Any, encoding: Encoding, packing: Packing, tokens: Tensor) -> Tensor:

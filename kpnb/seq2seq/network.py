@@ -47,6 +47,8 @@ def _load(name: str, revision: str | None, dropout: float | None) -> tuple[Any, 
         raise InputError(f"{name} is a {config.model_type} model. kpnb needs BART or T5.")
     if dropout is not None:
         config.update(dict.fromkeys(_DROPOUTS[config.model_type], dropout))
+    if getattr(config, "dense_act_fn", None) == "gelu_new":
+        config.dense_act_fn = "gelu_pytorch_tanh"  # the same function, in one operation
     if name in TINY:
         return AutoModelForSeq2SeqLM.from_config(config), tiny_tokenizer()
     network = AutoModelForSeq2SeqLM.from_pretrained(
@@ -87,15 +89,25 @@ def start_token_rows(network: Any, vocabulary: Vocabulary) -> dict[str, Tensor]:
     return rows
 
 
-def add_adapter(network: Any, vocabulary: Vocabulary, rank: int, dtype: torch.dtype) -> Any:
+def add_adapter(
+    network: Any, vocabulary: Vocabulary, rank: int, dtype: torch.dtype, frozen_layers: int = 0
+) -> Any:
     """Freeze `network` in `dtype`, and give it fp32 LoRA weights and `token_rows` to train.
 
+    The encoder's first `frozen_layers` get none, so the backward pass stops above them.
     peft's own trainable tokens copy the whole embedding matrix, and take its whole gradient, at
     every pass. Hooks that replace two rows' results cost nothing.
     """
     network.to(dtype)
+    if frozen_layers > (layers := network.config.num_hidden_layers):
+        raise InputError(f"frozen_layers cannot be {frozen_layers}: the encoder has {layers}.")
+    frozen = rf".*encoder\.(block|layers)\.({'|'.join(map(str, range(frozen_layers)))})\..*"
     config = LoraConfig(
-        r=rank, lora_alpha=LORA_ALPHA, target_modules="all-linear", task_type="SEQ_2_SEQ_LM"
+        r=rank,
+        lora_alpha=LORA_ALPHA,
+        target_modules="all-linear",
+        exclude_modules=frozen if frozen_layers else None,
+        task_type="SEQ_2_SEQ_LM",
     )
     rows = torch.nn.ParameterDict(start_token_rows(network, vocabulary))
     adapted = get_peft_model(network, config)

@@ -23,6 +23,7 @@ class Settings(Options):
     base_model: str = Field("facebook/bart-base", description="a BART or T5 hub name or folder")
     objective: Objective = Field("multi_task", description="which tokens carry a loss")
     adapter_rank: int = Field(0, ge=0, description="the rank of LoRA; 0 trains every weight")
+    frozen_layers: int = Field(0, ge=0, description="first encoder layers that get no adapter")
     learning_rate: float = Field(3e-5, gt=0, description="the peak of a linear schedule")
     batch_size: int = Field(64, ge=1, description="rows in a step, rounded to whole documents")
     pass_size: int = Field(8, ge=1, description="documents in memory at once; steps accumulate")
@@ -47,6 +48,8 @@ class Settings(Options):
         settings = cls.checked(SCALES[scale] | given, "setting")
         if settings.adapter_rank and settings.base_model in TINY:
             raise InputError(f"{settings.base_model} has random weights: set adapter_rank to 0.")
+        if settings.frozen_layers and not settings.adapter_rank:
+            raise InputError("frozen_layers has no effect without an adapter: set adapter_rank.")
         return settings
 
     @property

@@ -29,6 +29,13 @@ SYSTEMS: dict[str, dict[str, Any]] = {
     "copyrnn": {"system": "copyrnn"},
 }
 CHINESE = ("tatrans-set", "transformer")
+_FLAN = {
+    "base_model": "google/flan-t5-base",
+    "frozen_layers": 6,
+    "learning_rate": 8e-4,
+    "batch_size": 40,
+    "pass_size": 8,
+}
 _ABLATIONS = ("keyphrase_only", "relevance_only", "no_goal")
 _FINE_TUNED = {
     "facebook/bart-base": ("multi_task", *_ABLATIONS),
@@ -67,6 +74,7 @@ def _smoke() -> list[Step]:
 
 def _cpu() -> list[Step]:
     short, peers = {"epochs": 1, "short_share": 1}, {"keybert": 20, "yake": 11, "tfidf": 3}
+    first_stage = {"epochs": 2, "short_share": 1, "test": []}
     one_pass, chinese = {"documents": 64_000, "epochs": 1}, {"dataset": "cnki_mixed", "epochs": 8}
     return [
         Step("quickstart", "00_quickstart", {}, 1),
@@ -77,6 +85,7 @@ def _cpu() -> list[Step]:
             )
             for objective in _ABLATIONS
         ),
+        Step("flan-t5-kpbiomed", "02_finetune", _FLAN | first_stage, 35),
         *(Step(peer, "08_peers", {"model": peer}, minutes) for peer, minutes in peers.items()),
         Step("speed", "09_speed", {}, 6),
         Step("smollm2-prompting", "04_prompting", {}, 60),
