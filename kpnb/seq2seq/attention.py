@@ -10,7 +10,7 @@ from itertools import groupby
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import dropout, scaled_dot_product_attention
 
 _PADDING = 1 << 20  # a key position that no query reaches
 
@@ -57,7 +57,7 @@ class Packing:
             past_k, past_v = self._cache[layer]
             k, v = torch.cat([past_k, k], 2), torch.cat([past_v, v], 2)
         self._cache[layer] = k, v
-        out = scaled_dot_product_attention(q, k, v, mask, drop, scale=scale)
+        out = _attention(q, k, v, mask, scale, drop)
         return out.transpose(1, 2)[self._slots].flatten(1)
 
     def remember(self, layer: int, k: Tensor, v: Tensor, lengths: Sequence[int]) -> None:
@@ -70,7 +70,7 @@ class Packing:
         outs = []
         for document, queries in zip(self._runs, q.split(list(self._runs.values())), strict=True):
             k, v = self.memory[layer][document]
-            out = scaled_dot_product_attention(_heads(queries), k, v, None, drop, scale=scale)
+            out = _attention(_heads(queries), k, v, None, scale, drop)
             outs.append(out[0].transpose(0, 1).flatten(1))
         return torch.cat(outs)
 
@@ -81,8 +81,20 @@ class Packing:
 
 def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, scale: float, drop: float) -> Tensor:
     """Self-attention within one source. `q`, `k` and `v` are (tokens, heads, width)."""
-    out = scaled_dot_product_attention(_heads(q), _heads(k), _heads(v), bias, drop, scale=scale)
+    out = _attention(_heads(q), _heads(k), _heads(v), bias, scale, drop)
     return out[0].transpose(0, 1).flatten(1)
+
+
+def _attention(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, drop: float
+) -> Tensor:
+    """On a processor, the fused kernel's bf16 backward pass is slower than the plain products."""
+    if not (q.is_cpu and q.dtype == torch.bfloat16 and torch.is_grad_enabled()):
+        return scaled_dot_product_attention(q, k, v, mask, drop, scale=scale)
+    scores = (q * scale) @ k.mT
+    if mask is not None:
+        scores = scores.where(mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
+    return dropout(scores.softmax(-1), drop) @ v
 
 
 def _heads(tokens: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from peft.helpers import disable_input_dtype_casting
 from torch import Tensor
 
 from kpnb.hardware import autocast
@@ -25,7 +26,8 @@ class PackedLoss(torch.nn.Module):
         targets = [target for example in examples for target in example.targets]
         labels = torch.tensor([label for t in targets for label in t.labels], device=device)
         packing = Packing([i for i, e in enumerate(examples) for _ in e.targets], device)
-        with autocast(device, self.dtype):
+        # peft would copy every input to fp32, and autocast would copy it back.
+        with autocast(device, self.dtype), disable_input_dtype_casting(network):
             encoding = forward.encode(network, [example.source for example in examples])
             states = forward.decode(network, encoding, packing, [t.inputs for t in targets])
             logits = forward.logits(network, states[labels != NO_LOSS])
