@@ -157,6 +157,8 @@ def finetune(
     scale: Scale = "cpu",
     settings: Mapping[str, Any] | None = None,
     columns: Mapping[str, str] | None = None,
+    extra: Any = (),
+    start_from: str | PathLike[str] | None = None,
 ) -> Path:
     """Fine-tune into `folder` and return it, for `load`. The same call resumes a killed run.
 
@@ -170,19 +172,25 @@ def finetune(
         settings: Changes to the scale's settings; `kpnb train --help` lists them. With a
             `system`, such as `"tatrans"`, that is trained from scratch, and needs no goals.
         columns: Names of the columns by role, such as `{"text": "body"}`.
+        extra: A list of more files, tables or datasets to train on. One listed twice counts twice.
+        start_from: A fine-tuned model to go on from: `"default"` or a folder.
     """
     path = Path(folder).expanduser()
+    extra = extra if isinstance(extra, list | tuple) else [extra]
     if settings and settings.get("system") is not None:
+        if extra or start_from:
+            raise InputError("extra and start_from have no effect with a system.")
         _train_system(data, valid, scale, settings, Columns.of(columns), path)
         return path
     from kpnb.seq2seq.material import load_material
     from kpnb.seq2seq.settings import Settings
 
-    chosen = Settings.at(scale, settings or {})
-    material = load_material(data, valid, chosen, Columns.of(columns))
+    start = checkpoint_of(start_from) if start_from else None
+    chosen = Settings.at(scale, settings or {}, start)
+    material = load_material(data, valid, chosen, Columns.of(columns), extra)
     from kpnb.seq2seq import finetuning
 
-    finetuning.finetune(*material, chosen, path)
+    finetuning.finetune(*material, chosen, path, start)
     return path
 
 

@@ -111,6 +111,8 @@ def _parser() -> argparse.ArgumentParser:
     add("file", metavar="FILE", help="a file with text, goal and keyphrases, or a dataset's name")
     add("-o", "--output", required=True, metavar="FOLDER", help="where the checkpoint goes")
     add("--valid", metavar="FILE", help="validation data; else a tenth of the documents")
+    add("--extra", action="append", default=[], metavar="FILE", help="more to train on; repeatable")
+    add("--start-from", metavar="MODEL", help="go on from default, or from a fine-tuned folder")
     add("--scale", choices=get_args(Scale), default="cpu", help="sets the defaults below")
     for name, field in Settings.model_fields.items():
         value = getattr(Settings.at("cpu", {}), name)
@@ -246,6 +248,8 @@ def _train(options: argparse.Namespace) -> None:
         scale=options.scale,
         settings={name: x for name, x in vars(options).items() if name in names and x is not None},
         columns=_columns(options),
+        extra=options.extra,
+        start_from=options.start_from,
     )
 
 

@@ -58,9 +58,13 @@ def parse_record(content: bytes, path: Path, newest: int) -> dict[str, Any]:
 
 
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str:
-    """The names of the stored values that are not the wanted ones, for a refusal to resume."""
+    """The names of the stored values that are not the wanted ones, for a refusal to resume.
+
+    A setting that is newer than the record has to be off: None, zero or empty.
+    """
     wanted = json.loads(json.dumps(wanted))
-    return ", ".join(name for name in stored if stored[name] != wanted.get(name))
+    changed = [name for name in stored if stored[name] != wanted.get(name)]
+    return ", ".join([*changed, *(name for name in wanted if wanted[name] and name not in stored)])
 
 
 def digest(values: Iterable[Any]) -> str:

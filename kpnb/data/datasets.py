@@ -21,6 +21,7 @@ from kpnb.storage import digest
 
 _ALL = ("train", "valid", "test")
 _SAMPLE = Path(__file__).with_name("sample.json")
+_SHORT_TEXTS = Path(__file__).with_name("short_texts.jsonl")
 HELD_OUT_SHARE = 0.1
 HELD_OUT_MOST = 100  # documents
 
@@ -32,12 +33,15 @@ COLLECTIONS = {
     "csl": ("valid", "test"),
 }
 _TOKENISED = {*BLOB_IDS, *_FOUR, "kp20k_sample"}
-SPLITS = COLLECTIONS | {
+_IN_DATA_FOLDER = COLLECTIONS | {"general_goals": _ALL}
+_EMBEDDED = {"sample": _SAMPLE, "short_texts": _SHORT_TEXTS}
+SPLITS = _IN_DATA_FOLDER | {
     "kpbiomed": _ALL,
     "kptimes": _ALL,
     "duc2001": ("test",),
     "pubmed": ("test",),
     "sample": _ALL,
+    "short_texts": ("train",),
 }
 OUT_OF_DOMAIN = {"kpbiomed": "pubmed", "kptimes": "duc2001"}
 # What a system without goals is scored on, besides its own test split.
@@ -107,10 +111,10 @@ def load_labelled(
         rows = table_rows(source, columns, "keyphrases", *["text"] * needs_text)
     elif split not in SPLITS[name]:
         raise InputError(f"{name} has no {split} split, only {', '.join(SPLITS[name])}.")
-    elif name in COLLECTIONS:
+    elif name in _IN_DATA_FOLDER:
         rows = table_rows(_collection(name, split), columns, "keyphrases", "text")
     else:
-        rows = _sample_rows(split) if name == "sample" else _released_rows(name, split)
+        rows = _embedded_rows(name, split) if name in _EMBEDDED else _released_rows(name, split)
     found = instances(rows, columns)
     if not found:
         raise InputError(f"{source if isinstance(source, str | Path) else name} has no rows.")
@@ -169,8 +173,9 @@ def _sample(split: str) -> list[dict[str, Any]]:
     return [document for document in documents if document["split"] == split]
 
 
-def _sample_rows(split: str) -> Iterator[Row]:
-    for document in _sample(split):
+def _embedded_rows(name: str, split: str) -> Iterator[Row]:
+    lines = map(json.loads, _SHORT_TEXTS.read_bytes().splitlines())
+    for document in _sample(split) if name == "sample" else lines:
         goals = document["relevant"] | dict.fromkeys(document["irrelevant"], NOT_APPLICABLE)
         for number, (goal, phrases) in enumerate(goals.items(), 1):
             key = f"{document['id']}mkp{number}"
@@ -184,17 +189,18 @@ def data_folder() -> Path:
 def named_files(name: str) -> dict[str, Path]:
     """Where a dataset's splits should be, by label. MetaKP's archives are not among these."""
     folder, form = data_folder() / name.removesuffix("_raw"), "_raw" * name.endswith("_raw")
-    splits = COLLECTIONS.get(name, ())
+    splits = _IN_DATA_FOLDER.get(name, ())
     files = {f"{name}.{split}": folder / f"{split}{form}.jsonl.gz" for split in splits}
-    return {name: _SAMPLE} if name == "sample" else files
+    return {name: _EMBEDDED[name]} if name in _EMBEDDED else files
 
 
 def _collection(name: str, split: str) -> Path:
     path = named_files(name)[f"{name}.{split}"]
     if not path.is_file():
+        goal = "" if name in COLLECTIONS else ", goal"
         raise InputError(
             f"{name} cannot be downloaded in this form. Save it as {path}, with the fields id, "
-            "title, document and keyphrases. docs/training.md says where it comes from."
+            f"title, document{goal} and keyphrases. docs/training.md says where it comes from."
         )
     return path
 

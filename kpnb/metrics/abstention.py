@@ -37,6 +37,15 @@ def abstention(relevant: Sequence[bool], abstained: Sequence[bool]) -> Rates:
     return {name: top / bottom if bottom else None for name, (top, bottom) in fractions.items()}
 
 
+def best_threshold(relevant: Sequence[bool], relevances: Sequence[float]) -> float:
+    """The bar with the best F1, in steps of 0.05: finer ones fit noise. Ties go towards 0.5."""
+    steps = sorted(range(1, 20), key=lambda step: abs(step - 10))
+    return max(
+        (step / 20 for step in steps),
+        key=lambda bar: abstention(relevant, [value < bar for value in relevances])["f1"] or 0.0,
+    )
+
+
 def per_goal(goals: Sequence[str], relevant: Sequence[bool], abstained: Sequence[bool]) -> Rates:
     """Each rate's unweighted mean over the goals for which it is defined."""
     rows = defaultdict(list)

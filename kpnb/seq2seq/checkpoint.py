@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import PeftConfig, PeftModel, get_peft_model_state_dict
+from peft import PeftConfig, PeftModel, get_peft_model_state_dict, set_peft_model_state_dict
 from safetensors.torch import load_file, save_file
 
 from kpnb.hub import hub_revision, quietly
@@ -13,7 +13,7 @@ from kpnb.seq2seq.settings import Settings
 from kpnb.seq2seq.vocabulary import Vocabulary
 from kpnb.training.record import verified_record, write_record
 
-_TOKEN_ROWS = "token_rows.safetensors"
+_ADAPTER, _TOKEN_ROWS = "adapter_model.safetensors", "token_rows.safetensors"
 
 
 def save(
@@ -28,15 +28,24 @@ def save(
         config.save_pretrained(folder)
         weights = get_peft_model_state_dict(trained, save_embedding_layers=False)
         halved = {name: weight.to(torch.bfloat16) for name, weight in weights.items()}
-        save_file(halved, folder / "adapter_model.safetensors", {"format": "pt"})
+        save_file(halved, folder / _ADAPTER, {"format": "pt"})
         save_file(dict(trained.get_base_model().token_rows.state_dict()), folder / _TOKEN_ROWS)
-        stored = ["adapter_config.json", "adapter_model.safetensors", _TOKEN_ROWS]
+        stored = ["adapter_config.json", _ADAPTER, _TOKEN_ROWS]
     else:
         with quietly():
             trained.save_pretrained(folder)
             stored = [Path(p).name for p in vocabulary.tokenizer.save_pretrained(folder)]
         stored += ["config.json", *(path.name for path in folder.glob("model*.safetensors*"))]
     write_record(folder, "seq2seq", stored, {"settings": settings.model_dump()} | notes)
+
+
+def restore(folder: Path, trained: Any) -> None:
+    """Give a network of the same shape the checkpoint's weights, to train on from them."""
+    if _TOKEN_ROWS in verified_record(folder)["files"]:
+        set_peft_model_state_dict(trained, load_file(folder / _ADAPTER))
+        trained.get_base_model().token_rows.load_state_dict(load_file(folder / _TOKEN_ROWS))
+    else:
+        trained.load_state_dict(load(folder)[0].state_dict())
 
 
 def load(folder: Path) -> tuple[Any, Vocabulary, dict[str, Any]]:

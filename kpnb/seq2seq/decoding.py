@@ -1,5 +1,6 @@
 """Greedy decoding of all goals of several documents at once, after a forced prefix."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -27,7 +28,8 @@ class Request:
 class Continuation:
     """`relevance` and `margin` come from the unrestricted softmax after the prefix.
 
-    `margin` is the logit of the likeliest other token minus that of `<n/a>`.
+    `margin` is the logit of the likeliest other token minus that of `<n/a>`. With a threshold, it
+    is the log-odds of `relevance` minus the threshold's.
     """
 
     relevance: float = 0.0
@@ -47,12 +49,14 @@ def continue_all(
     *,
     generate: Generate,
     target_tokens: int,
+    threshold: float | None = None,
 ) -> list[list[Continuation]]:
     """One continuation for each prefix of each request. `generate` says which get tokens."""
     results = [[Continuation() for _ in request.prefixes] for request in requests]
     for batch in _batches(requests):
         outputs = [output for i in batch for output in results[i]]
-        _greedy(network, vocabulary, [requests[i] for i in batch], outputs, generate, target_tokens)
+        own = [requests[i] for i in batch]
+        _greedy(network, vocabulary, own, outputs, generate, target_tokens, threshold)
     return results
 
 
@@ -78,6 +82,7 @@ def _greedy(
     outputs: Sequence[Continuation],
     generate: Generate,
     target_tokens: int,
+    threshold: float | None,
 ) -> None:
     prefixes = [prefix for request in requests for prefix in request.prefixes]
     packing = Packing([i for i, r in enumerate(requests) for _ in r.prefixes], network.device)
@@ -86,7 +91,11 @@ def _greedy(
     logits = forward.logits(network, forward.decode(network, encoding, packing, prefixes)[ends])
 
     refusals = logits.softmax(-1)[:, vocabulary.not_applicable].tolist()
-    margins = logits[:, : vocabulary.end_goal].amax(-1) - logits[:, vocabulary.not_applicable]
+    leads = logits[:, : vocabulary.end_goal] - logits[:, vocabulary.not_applicable, None]
+    if threshold is None:
+        margins = leads.amax(-1)
+    else:
+        margins = leads.logsumexp(-1) - math.log(threshold / (1 - threshold))
     for output, refusal, margin in zip(outputs, refusals, margins.tolist(), strict=True):
         output.relevance, output.margin = 1 - refusal, margin
 

@@ -16,6 +16,7 @@ from kpnb.data.datasets import Labelled
 from kpnb.data.labels import predictions
 from kpnb.errors import InputError
 from kpnb.hardware import number_type
+from kpnb.metrics.abstention import best_threshold
 from kpnb.metrics.encoders import Encoder
 from kpnb.metrics.report import headlines, score_instances
 from kpnb.seq2seq import checkpoint
@@ -26,18 +27,29 @@ from kpnb.seq2seq.network import add_adapter, load_network, start_token_rows
 from kpnb.seq2seq.settings import Settings
 from kpnb.training.folder import train_into
 from kpnb.training.loop import fit
+from kpnb.training.record import weights_digest
 from kpnb.training.schedule import Schedule
 from kpnb.training.state import History
 
 
-def finetune(train: Labelled, valid: Labelled, settings: Settings, folder: Path) -> History:
-    """Train into `folder`. The same call resumes a killed run, and leaves a whole one alone."""
+def finetune(
+    train: Labelled, valid: Labelled, settings: Settings, folder: Path, start: Path | None = None
+) -> History:
+    """Train into `folder`. The same call resumes a killed run, and leaves a whole one alone.
+
+    `start` is a checkpoint to go on from, which `settings` came from too.
+    """
     if Path(settings.base_model).is_dir():
         settings = settings.model_copy(
             update={"base_model": str(Path(settings.base_model).resolve())}
         )
-    data = {"training data": train.description, "validation data": valid.description}
-    train_run = partial(_train, train=train, valid=valid, settings=settings, data=data)
+    data: dict[str, Any] = {
+        "training data": train.description,
+        "validation data": valid.description,
+    }
+    if start:
+        data["starting weights"] = weights_digest(start)
+    train_run = partial(_train, train=train, valid=valid, settings=settings, data=data, start=start)
     return train_into(folder, settings.model_dump() | data, train_run)
 
 
@@ -49,6 +61,7 @@ def _train(
     valid: Labelled,
     settings: Settings,
     data: dict[str, Any],
+    start: Path | None,
 ) -> History:
     encoder = Encoder(settings.encoder)
     if accelerator.is_main_process and settings.generates:
@@ -67,6 +80,8 @@ def _train(
         )
     else:
         start_token_rows(network, vocabulary)
+    if start:
+        checkpoint.restore(start, trained)
     examples = build_examples(
         train.instances,
         vocabulary,
@@ -91,7 +106,9 @@ def _train(
         state_path=state_path,
     )
     if accelerator.is_main_process:
-        notes = {"data": data, "history": asdict(history)}
+        notes: dict[str, Any] = {"data": data, "history": asdict(history)}
+        if settings.calibrate:
+            notes["threshold"] = _threshold(model, valid)
         checkpoint.save(state_path.parent, trained, vocabulary, settings, notes)
     return history
 
@@ -109,6 +126,12 @@ def _schedule(settings: Settings, train: Labelled, examples: int) -> Schedule:
         patience=settings.patience,
         seed=settings.seed,
     )
+
+
+def _threshold(model: Seq2SeqModel, valid: Labelled) -> float:
+    answers = model._judge().predict([row.document for row in valid.instances], protocol="paper")
+    relevances = [answer.relevance or 0.0 for answer in answers]
+    return best_threshold([row.relevant for row in valid.instances], relevances)
 
 
 def _validate(model: Seq2SeqModel, valid: Labelled, encoder: Encoder) -> dict[str, float]:

@@ -34,6 +34,7 @@ class Seq2SeqModel(Model):
         self.network, self.vocabulary, self.settings = network, vocabulary, settings
         self.reader, self.dtype = Reader(vocabulary, settings.source_tokens), dtype
         self._can_abstain, self._generates = settings.abstains, settings.generates
+        self._threshold: float | None = None  # of relevance; else the likeliest token decides
 
     @classmethod
     def load(cls, folder: Path, device: str, precision: Precision) -> "Seq2SeqModel":
@@ -42,6 +43,7 @@ class Seq2SeqModel(Model):
         network, vocabulary, record = checkpoint.load(folder)
         settings = Settings.model_validate(record["settings"])
         model = cls(network.to(place, dtype).requires_grad_(False), vocabulary, settings, dtype)
+        model._threshold = record.get("threshold")
         model._identity = digest([record["files"], record["settings"], str(dtype)])
         return model
 
@@ -100,6 +102,7 @@ class Seq2SeqModel(Model):
                 requests,
                 generate=generate,
                 target_tokens=self.settings.target_tokens,
+                threshold=self._threshold,
             )
         stream, found = iter(results), []
         for document, windows in zip(documents, sources, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import product
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
@@ -9,12 +10,14 @@ from pydantic import Field
 from kpnb.errors import InputError, unknown
 from kpnb.metrics.encoders import DEFAULT_ENCODER, PAPER_ENCODER, TRIGRAMS
 from kpnb.options import Options, Precision
+from kpnb.training.record import read_record
 
 # The last two also train on the goal's tokens: as the release's scripts ask, and as it really does.
 Objective = Literal[
     "multi_task", "keyphrase_only", "relevance_only", "no_goal", "relevant_goals", "all_tokens"
 ]
 TINY = ("tiny-bart", "tiny-t5")
+_SHAPE = ("base_model", "adapter_rank", "frozen_layers")
 
 
 class Settings(Options):
@@ -35,22 +38,37 @@ class Settings(Options):
     target_tokens: int = Field(128, ge=8, le=512, description="tokens of a goal and its phrases")
     short_share: float = Field(0, ge=0, le=1, description="first share of steps on short sources")
     short_tokens: int = Field(128, ge=8, description="tokens of a short source")
+    calibrate: bool = Field(False, description="fit the bar for abstaining on validation data")
     precision: Precision = Field("auto", description="auto is bf16 where the hardware has it")
     encoder: str = Field(PAPER_ENCODER, description="the sentence encoder that scores SemF1")
     seed: int = Field(0, ge=0, lt=2**32, description="for new weights, dropout and data order")
 
     @classmethod
-    def at(cls, scale: str, changes: Mapping[str, Any]) -> "Settings":
-        """The scale's settings with `changes`, among which None changes nothing."""
+    def at(cls, scale: str, changes: Mapping[str, Any], start: Path | None = None) -> "Settings":
+        """The scale's settings with `changes`, among which None changes nothing.
+
+        A checkpoint to `start` from decides the network's shape.
+        """
         if scale not in SCALES:
             raise unknown("scale", scale, SCALES)
-        given = cls.given(changes)
-        settings = cls.checked(SCALES[scale] | given, "setting")
+        shape = cls._shape_of(start) if start else {}
+        settings = cls.checked(SCALES[scale] | shape | cls.given(changes), "setting")
+        for name, value in shape.items():
+            if getattr(settings, name) != value:
+                raise InputError(f"{name} has to be {value!r}, as in the model to start from.")
         if settings.adapter_rank and settings.base_model in TINY:
             raise InputError(f"{settings.base_model} has random weights: set adapter_rank to 0.")
         if settings.frozen_layers and not settings.adapter_rank:
             raise InputError("frozen_layers has no effect without an adapter: set adapter_rank.")
+        if settings.calibrate and not settings.abstains:
+            raise InputError(f"calibrate has no effect on {settings.objective}: it never abstains.")
         return settings
+
+    @classmethod
+    def _shape_of(cls, folder: Path) -> dict[str, Any]:
+        if (record := read_record(folder))["method"] != "seq2seq":
+            raise InputError(f"start_from needs a fine-tuned BART or T5, which {folder} is not.")
+        return cls.model_validate(record["settings"]).model_dump(include=set(_SHAPE))
 
     @property
     def generates(self) -> bool:

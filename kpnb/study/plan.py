@@ -35,6 +35,9 @@ _FLAN = {
     "learning_rate": 8e-4,
     "batch_size": 40,
     "pass_size": 8,
+    "epochs": 1,
+    "short_share": 0,
+    "test": [],
 }
 _ABLATIONS = ("keyphrase_only", "relevance_only", "no_goal")
 _FINE_TUNED = {
@@ -74,7 +77,6 @@ def _smoke() -> list[Step]:
 
 def _cpu() -> list[Step]:
     short, peers = {"epochs": 1, "short_share": 1}, {"keybert": 20, "yake": 11, "tfidf": 3}
-    first_stage = {"epochs": 2, "short_share": 1, "test": []}
     one_pass, chinese = {"documents": 64_000, "epochs": 1}, {"dataset": "cnki_mixed", "epochs": 8}
     return [
         Step("quickstart", "00_quickstart", {}, 1),
@@ -85,7 +87,7 @@ def _cpu() -> list[Step]:
             )
             for objective in _ABLATIONS
         ),
-        Step("flan-t5-kpbiomed", "02_finetune", _FLAN | first_stage, 35),
+        *_default_model(),
         *(Step(peer, "08_peers", {"model": peer}, minutes) for peer, minutes in peers.items()),
         Step("speed", "09_speed", {}, 6),
         Step("smollm2-prompting", "04_prompting", {}, 60),
@@ -99,6 +101,20 @@ def _cpu() -> list[Step]:
         *(Step(f"chinese-{name}", "03_tatrans", SYSTEMS[name] | chinese, 5) for name in CHINESE),
         Step("monkeypox", "06_monkeypox", {}, 10),
     ]
+
+
+def _default_model() -> list[Step]:
+    """Each round goes on from the one before. Only the last sees test data."""
+    rounds: dict[str, tuple[dict[str, Any], int]] = {
+        "flan-t5-kpbiomed": ({"epochs": 2, "short_share": 1}, 25),
+        "flan-t5-general": ({"dataset": "general_goals", "learning_rate": 6e-4}, 8),
+    }
+    steps: list[Step] = []
+    for name, (own, minutes) in rounds.items():
+        before = tuple(step.name for step in steps[-1:])
+        start = {"start_from": before[0]} if before else {}
+        steps.append(Step(name, "02_finetune", _FLAN | start | own, minutes, needs=before))
+    return steps
 
 
 def _paper() -> list[Step]:

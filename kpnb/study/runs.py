@@ -57,10 +57,10 @@ class Request:
         stored, wanted = (
             {"notebook": record["notebook"], "input files": record["inputs"]}
             | record["params"]
+            | {"pass_size": None}  # it changes no result
             | {f"contents of {label}": record["named_inputs"][label] for label in both}
             for record in records
         )
-        stored.pop("pass_size", None)  # it changes no result
         return differences(stored, wanted)
 
 

@@ -32,7 +32,9 @@ class Study:
         for pattern in only or ["*"]:
             if not (own := [s for s in steps if fnmatchcase(s.name, pattern.lower())]):
                 raise unknown("run", pattern, [step.name for step in steps])
-            chosen |= {name for step in own for name in (step.name, *step.needs)}
+            chosen |= {step.name for step in own}
+        for step in reversed(steps):
+            chosen.update(step.needs if step.name in chosen else ())
         self.steps = [step for step in steps if step.name in chosen]
 
     def _given(self, step: Step) -> dict[str, Any]:

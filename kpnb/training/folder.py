@@ -62,7 +62,7 @@ def _finished(folder: Path, recipe: dict[str, Any]) -> bool:
         stored = parse_record((folder / RECIPE).read_bytes(), folder / RECIPE, 1)["recipe"]
     elif folder.is_file() or any(not p.name.startswith((".", RECIPE)) for p in folder.glob("*")):
         raise InputError(f"{folder} holds other files. Train into a new or empty folder.")
-    stored.pop("pass_size", None)  # it changes no result, and a run may have died for memory
-    if changed := differences(stored, recipe):
+    idle = {"pass_size": None}  # it changes no result, and a run may have died for memory
+    if stored and (changed := differences(stored | idle, recipe | idle)):
         raise InputError(f"{folder} holds a run with other {changed}. Choose another folder.")
     return finished

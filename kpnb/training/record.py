@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from kpnb.errors import InputError
-from kpnb.storage import file_digest, parse_record, write_json
+from kpnb.storage import digest, file_digest, parse_record, write_json
 
-FORMAT = 1
+FORMAT = 2
 RECORD = "kpnb.json"
 
 
@@ -18,6 +18,10 @@ def write_record(folder: Path, method: str, files: Iterable[str], fields: dict[s
 
 def read_record(folder: Path) -> dict[str, Any]:
     return parse_record((folder / RECORD).read_bytes(), folder / RECORD, FORMAT)
+
+
+def weights_digest(folder: Path) -> str:
+    return digest([read_record(folder)["files"]])
 
 
 def verified_record(folder: Path) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 import json
+import re
 import shutil
+import statistics
 import subprocess
 import sys
 
@@ -10,6 +12,7 @@ from safetensors.torch import load_file
 
 import kpnb
 from kpnb.data.datasets import load_labelled, sample_documents
+from kpnb.metrics.abstention import best_threshold
 from kpnb.schema import by_document
 from kpnb.seq2seq import finetuning
 from kpnb.seq2seq.material import load_material
@@ -195,3 +198,61 @@ def test_the_paper_scale_has_the_papers_settings_and_grid():
     runs = {Settings.at(run.pop("scale"), {k: run[k] for k in run if k != "name"}) for run in grid}
     assert len(runs) == len({run["name"] for run in grid}) == 64
     assert paper in runs
+
+
+@pytest.mark.parametrize(("kind", "rank", "frozen"), [("bart", 0, 0), ("t5", 4, 1)])
+def test_training_goes_on_from_a_model_and_takes_its_shape(
+    base_folders, tmp_path, kind, rank, frozen
+):
+    shape = {"base_model": base_folders[kind], "adapter_rank": rank, "frozen_layers": frozen}
+    first = train(tmp_path / "first", **shape)
+    still = QUICK | {"epochs": 1, "learning_rate": 1e-30, "seed": 1}
+    options = {"scale": "smoke", "settings": still, "start_from": first}
+    second = kpnb.finetune("sample", tmp_path / "second", **options)
+    assert shape.items() <= record(second)["settings"].items()
+    for path in first.glob("*.safetensors"):
+        torch.testing.assert_close(load_file(second / path.name), load_file(path))
+    with pytest.raises(kpnb.InputError, match="other starting weights"):
+        kpnb.finetune("sample", first, **options | {"settings": QUICK})
+    with pytest.raises(kpnb.InputError, match=f"adapter_rank has to be {rank}"):
+        kpnb.finetune("sample", tmp_path / "third", **options | {"settings": {"adapter_rank": 2}})
+
+
+@pytest.mark.parametrize("kind", ["bart", "t5"])
+def test_frozen_layers_get_no_adapter(base_folders, tmp_path, kind):
+    shape = {"base_model": base_folders[kind], "adapter_rank": 4, "epochs": 1}
+    names = load_file(train(tmp_path / "a", **shape, frozen_layers=1) / "adapter_model.safetensors")
+    layers = {re.search(r"(en|de)coder\.\w+\.(\d)", name).groups() for name in names}
+    assert layers == {("en", "1"), ("de", "0"), ("de", "1")}
+    with pytest.raises(kpnb.InputError, match="the encoder has 2"):
+        train(tmp_path / "b", **shape, frozen_layers=3)
+
+
+def test_extra_data_counts_as_often_as_listed_and_never_holds_a_validation_document():
+    settings, short = Settings.at("smoke", {}), load_labelled("short_texts", "train").instances
+    alone, held = load_material(ROWS, None, settings)
+    mixed, valid = load_material(ROWS, None, settings, extra=["short_texts", ROWS, "short_texts"])
+    assert mixed.instances == 2 * (alone.instances + short)
+    assert valid.instances == held.instances
+    _, valid = load_material(ROWS, None, settings, extra=["sample", "sample"])
+    assert valid.instances == held.instances + load_labelled("sample", "valid").instances
+
+
+def test_a_calibrated_model_stores_the_best_threshold_and_abstains_below_it(smoke_folder, tmp_path):
+    options = {"scale": "smoke", "settings": QUICK | {"epochs": 1, "calibrate": True}}
+    folder = kpnb.finetune("sample", tmp_path / "model", start_from=smoke_folder, **options)
+    rows, threshold = load_labelled("sample", "valid").instances, record(folder)["threshold"]
+    model = kpnb.load(folder, precision="fp32")
+    answers = model.predict([row.document for row in rows], protocol="paper")
+    relevances = [answer.relevance for answer in answers]
+    assert threshold == best_threshold([row.relevant for row in rows], relevances)
+    model._threshold = middle = statistics.median(relevances)
+    answers = model.predict([row.document for row in rows], protocol="paper")
+    assert [a.status == "abstained" for a in answers] == [value < middle for value in relevances]
+    with pytest.raises(kpnb.InputError, match="no <n/a> row to calibrate on"):
+        kpnb.finetune("sample", tmp_path / "other", valid=ROWS[:1], **options)
+
+
+def test_the_best_threshold_parts_the_two_kinds():
+    assert best_threshold([False, False, True, True], [0.02, 0.17, 0.22, 0.9]) == 0.2
+    assert best_threshold([False, True], [0.01, 0.99]) == 0.5

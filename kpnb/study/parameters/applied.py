@@ -5,14 +5,12 @@ from typing import Any
 
 from pydantic import Field, PositiveInt
 
-from kpnb.api import checkpoint_of
 from kpnb.data.dates import Order, zone_named
 from kpnb.errors import InputError
 from kpnb.events import outbreak
 from kpnb.events.detection import named_events
-from kpnb.storage import digest, file_digest
+from kpnb.storage import file_digest
 from kpnb.study.parameters.common import Names, Parameters
-from kpnb.training.record import read_record
 
 
 class Applied(Parameters):
@@ -20,16 +18,10 @@ class Applied(Parameters):
 
     @property
     def model_source(self) -> str:
-        """`model` can also name another run in `runs_dir`, so that a record needs no path."""
-        beside = Path(self.runs_dir or ".", self.model).expanduser()
-        return str(beside) if self.model != "default" and beside.is_dir() else self.model
+        return self._located(self.model)
 
     def named_inputs(self) -> dict[str, str]:
-        try:
-            weights = {"model": digest([read_record(checkpoint_of(self.model_source))["files"]])}
-        except InputError:  # not a checkpoint, or not yet
-            weights = {}
-        return super().named_inputs() | weights
+        return super().named_inputs() | self._weights(self.model)
 
 
 class Quickstart(Applied):

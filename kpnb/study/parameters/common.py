@@ -14,10 +14,12 @@ from pydantic import (
     model_validator,
 )
 
+from kpnb.api import checkpoint_of
 from kpnb.data.datasets import dataset_name, named_files
 from kpnb.errors import InputError
 from kpnb.options import Options, Scale
 from kpnb.storage import file_digest
+from kpnb.training.record import weights_digest
 
 
 def _listed(value: Any) -> Any:
@@ -71,6 +73,20 @@ class Parameters(Options):
         names = filter(None, map(dataset_name, self._sources()))
         files = {label: path for name in names for label, path in named_files(name).items()}
         return {label: file_digest(path) for label, path in files.items() if path.is_file()}
+
+    def _located(self, model: str) -> str:
+        """`model` can also name another run in `runs_dir`, so that a record needs no path."""
+        beside = Path(self.runs_dir or ".", model).expanduser()
+        return str(beside) if model != "default" and beside.is_dir() else model
+
+    def _checkpoint(self, model: str | None) -> Path | None:
+        try:
+            return checkpoint_of(self._located(model)) if model else None
+        except InputError:  # not a checkpoint, or not yet
+            return None
+
+    def _weights(self, model: str | None) -> dict[str, str]:
+        return {"model": weights_digest(found)} if (found := self._checkpoint(model)) else {}
 
     def _sources(self) -> list[str]:
         """The labelled data, by name or file."""

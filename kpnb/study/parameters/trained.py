@@ -8,6 +8,7 @@ from pydantic import (
     create_model,
 )
 
+from kpnb.api import checkpoint_of
 from kpnb.data.datasets import OTHER_TESTS, OUT_OF_DOMAIN, dataset_name
 from kpnb.errors import InputError
 from kpnb.options import Options
@@ -61,6 +62,26 @@ class Peers(_Scored):
     encoder: str | None
 
 
+class _Pretrained(_Scored):
+    extra: Names | None = None
+    start_from: str | None = None
+
+    @property
+    def settings(self) -> Settings:
+        given = {name: getattr(self, name) for name in Settings.model_fields}
+        return Settings.at(self.scale, given, self._checkpoint(self.start_from))
+
+    @property
+    def start(self) -> Path | None:
+        return checkpoint_of(self._located(self.start_from)) if self.start_from else None
+
+    def named_inputs(self) -> dict[str, str]:
+        return super().named_inputs() | self._weights(self.start_from)
+
+    def _sources(self) -> list[str]:
+        return [*super()._sources(), *(self.extra or ())]
+
+
 class _FromScratch(_Scored):
     documents: PositiveInt | None
     export: bool
@@ -92,5 +113,5 @@ def _with_settings(name: str, base: type[Parameters], settings: type[Options]) -
     return create_model(name, __base__=base, **fields)
 
 
-Finetune = _with_settings("Finetune", _Scored, Settings)
+Finetune = _with_settings("Finetune", _Pretrained, Settings)
 Tatrans = _with_settings("Tatrans", _FromScratch, tatrans.Settings)
