@@ -1,5 +1,7 @@
 """DUC2001 answered from each document's first window, and from all of them."""
 
+import sys
+
 import pandas as pd
 
 import kpnb
@@ -10,7 +12,7 @@ from kpnb.metrics.report import HEADLINES, compare, headlines, score_instances
 from kpnb.schema import Document, by_document
 from kpnb.seq2seq.merging import merge
 
-model, encoder = kpnb.load(), Encoder(DEFAULT_ENCODER)
+model, encoder = kpnb.load(*sys.argv[1:]), Encoder(DEFAULT_ENCODER)
 gold, found = load_labelled("duc2001", "test").instances, []
 groups = by_document(gold)
 for start in range(0, len(groups), 16):

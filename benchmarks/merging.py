@@ -5,6 +5,7 @@ irrelevant goals are the members' other goals. Prints one table for each constan
 `kpnb/seq2seq/merging.py`.
 """
 
+import sys
 from collections import defaultdict
 
 import pandas as pd
@@ -49,7 +50,7 @@ def scores(gold, verdicts, encoder):
 
 
 def main():
-    model, encoder, rows = kpnb.load(), Encoder(DEFAULT_ENCODER), []
+    model, encoder, rows = kpnb.load(*sys.argv[1:]), Encoder(DEFAULT_ENCODER), []
     for size in SIZES:
         groups = list(joined(size))
         gold = [row for group in groups for row in group]

@@ -1,5 +1,6 @@
-"""Speed and quality of the shipped model in each number type, on KPBiomed validation data."""
+"""Speed and quality of a BART model in each number type, on KPBiomed validation data."""
 
+import sys
 import time
 from dataclasses import replace
 
@@ -15,14 +16,14 @@ from kpnb.seq2seq import forward
 
 
 def int8():
-    model = kpnb.load(device="cpu", precision="fp32")
+    model = kpnb.load(*sys.argv[1:], device="cpu", precision="fp32")
     layers = {torch.nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
     torch.ao.quantization.quantize_dynamic(model.network, layers, inplace=True)
     return model
 
 
 def compiled():
-    model = kpnb.load(device="cpu", precision="bf16")
+    model = kpnb.load(*sys.argv[1:], device="cpu", precision="bf16")
     for layer in model.network.get_encoder().layers:
         layer.compile(dynamic=True)
     with torch.no_grad(), torch.autocast("cpu"):  # one document and several are compiled apart
@@ -31,8 +32,8 @@ def compiled():
 
 
 MODELS = {
-    "fp32": lambda: kpnb.load(device="cpu", precision="fp32"),
-    "bf16": lambda: kpnb.load(device="cpu", precision="bf16"),
+    "fp32": lambda: kpnb.load(*sys.argv[1:], device="cpu", precision="fp32"),
+    "bf16": lambda: kpnb.load(*sys.argv[1:], device="cpu", precision="bf16"),
     "int8": int8,
     "bf16, compiled encoder": compiled,
 }

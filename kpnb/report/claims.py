@@ -58,7 +58,7 @@ def _metakp(shelf: Shelf) -> Iterator[tuple[str, Finding]]:
     )
     yield "a fine-tuned model's Abstain F1 is above 0.85", _abstains(shelf)
     yield "one model does both tasks as well as two", Finding("Our runs differ in their training")
-    yield "larger fine-tuned models do better", Finding("We trained only BART-base")
+    yield "larger fine-tuned models do better", Finding("Our two models differ in their data")
     yield (
         "self-consistency beats one reply",
         beats(shelf, s.VOTED, [s.ZERO_SHOT], s.METAKP_DATA, "semf1"),

@@ -89,8 +89,8 @@ def _speed(shelf: Shelf) -> Iterator[tuple[str, Figure]]:
         return
     rates = shelf.records[s.SPEED]["metrics"]["prediction"]["documents_per_second"]
     points = {
-        "kpnb": ("kpnb", s.BART),
-        "generate_fp32": ("The same model,\none row a goal in fp32", s.BART),
+        "kpnb": ("kpnb", s.DEFAULT),
+        "generate_fp32": ("The same model,\none row a goal in fp32", s.DEFAULT),
         "keybert": ("Guided KeyBERT", s.PEERS[0]),
         "yake": ("YAKE, reranked", s.PEERS[1]),
     }

@@ -13,6 +13,7 @@ from kpnb.study.runs import RECORD, read_record, read_table
 DATA_NAMES = {
     "kpbiomed": "KPBiomed",
     "duc2001": "DUC2001",
+    "general_goals": "General goals",
     "acm_cr": "ACM-CR",
     "kp20k_sample": "KP20k sample",
     "inspec": "Inspec",

@@ -2,6 +2,7 @@
 
 from kpnb.report.shelf import System
 
+DEFAULT = System("flan-t5-default")
 BART, KEYPHRASE_ONLY = System("bart-multi-task"), System("bart-short-keyphrase-only")
 RELEVANCE_ONLY, NO_GOAL = System("bart-short-relevance-only"), System("bart-short-no-goal")
 VOTED, ZERO_SHOT, JUDGE = (

@@ -79,7 +79,7 @@ def _training(model: Any, documents: Documents) -> dict[str, Any]:
     settings, dtype, device = model.settings, model.dtype, model.network.device
     network, vocabulary = load_network(settings.base_model, dropout=settings.dropout)
     if settings.adapter_rank:
-        add_adapter(network, vocabulary, settings.adapter_rank, dtype)
+        add_adapter(network, vocabulary, settings.adapter_rank, dtype, settings.frozen_layers)
     network.to(device).train()
     optimiser = torch.optim.AdamW([w for w in network.parameters() if w.requires_grad], 1e-6)
     examples = build_examples(
