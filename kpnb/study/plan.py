@@ -39,6 +39,7 @@ _FLAN = {
     "short_share": 0,
     "test": [],
 }
+_ALL_TESTS = ["kpbiomed", "duc2001", "general_goals"]
 _ABLATIONS = ("keyphrase_only", "relevance_only", "no_goal")
 _FINE_TUNED = {
     "facebook/bart-base": ("multi_task", *_ABLATIONS),
@@ -105,9 +106,18 @@ def _cpu() -> list[Step]:
 
 def _default_model() -> list[Step]:
     """Each round goes on from the one before. Only the last sees test data."""
+    mixed = {
+        "extra": ["general_goals", "short_texts", "short_texts"],
+        "learning_rate": 6e-4,
+        "short_share": 0.85,
+        "short_tokens": 256,
+        "calibrate": True,
+        "test": _ALL_TESTS,
+    }
     rounds: dict[str, tuple[dict[str, Any], int]] = {
-        "flan-t5-kpbiomed": ({"epochs": 2, "short_share": 1}, 25),
-        "flan-t5-general": ({"dataset": "general_goals", "learning_rate": 6e-4}, 8),
+        "flan-t5-kpbiomed": ({"epochs": 2, "short_share": 1}, 35),
+        "flan-t5-general": ({"dataset": "general_goals", "learning_rate": 6e-4}, 12),
+        "flan-t5-default": (mixed, 55),
     }
     steps: list[Step] = []
     for name, (own, minutes) in rounds.items():
