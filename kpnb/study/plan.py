@@ -81,7 +81,7 @@ def _cpu() -> list[Step]:
     one_pass, chinese = {"documents": 64_000, "epochs": 1}, {"dataset": "cnki_mixed", "epochs": 8}
     return [
         Step("quickstart", "00_quickstart", {}, 1),
-        Step("bart-multi-task", "02_finetune", {}, 75),
+        Step("bart-multi-task", "02_finetune", {"test": _ALL_TESTS}, 75),
         *(
             Step(
                 _name("bart-short", objective), "02_finetune", short | {"objective": objective}, 30
@@ -100,7 +100,7 @@ def _cpu() -> list[Step]:
             for peer in ("tfidf", "yake")
         ),
         *(Step(f"chinese-{name}", "03_tatrans", SYSTEMS[name] | chinese, 5) for name in CHINESE),
-        Step("monkeypox", "06_monkeypox", {}, 10),
+        Step("monkeypox", "06_monkeypox", {"phrase_posts": 20}, 20),
     ]
 
 
