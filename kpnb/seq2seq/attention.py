@@ -42,7 +42,7 @@ class Packing:
         self._runs = {document: sum(n for _, n in pairs) for document, pairs in runs}
 
     def keep(self, targets: Sequence[int]) -> None:
-        """Drop every other target, with its cache."""
+        """Drop every other target, with its cache. One that is listed twice is forked."""
         index = torch.tensor(targets, device=self.device)
         self.documents = [self.documents[i] for i in targets]
         self._key_positions, self._lengths = self._key_positions[index], self._lengths[index]

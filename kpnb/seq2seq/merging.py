@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kpnb.seq2seq.choosing import choose
 from kpnb.seq2seq.decoding import Continuation
 from kpnb.seq2seq.vocabulary import Vocabulary
 
@@ -34,11 +35,11 @@ def merge(
     """Keep the phrases whose votes, over the windows that pass, reach `share` of the winner's."""
     best = max(windows, key=lambda window: window.margin)
     if len(windows) == 1:
-        return Verdict(best.abstained, best.relevance, vocabulary.phrases(best.tokens, best.logs))
+        return Verdict(best.abstained, best.relevance, choose(best.branches, vocabulary))
     bar = penalty * math.log(len(windows))
     votes: dict[str, list[float]] = defaultdict(list)
     for window in [window for window in windows if window.margin >= bar] or [best]:
-        for phrase, probability in vocabulary.phrases(window.tokens, window.logs).items():
+        for phrase, probability in choose(window.branches, vocabulary).items():
             votes[phrase].append(probability)
     most = max(map(sum, votes.values()), default=0.0)
     phrases = {

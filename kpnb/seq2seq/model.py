@@ -1,8 +1,8 @@
 """A fine-tuned BART or T5 as a `Model` (MetaKP, prediction with a forced goal prefix).
 
 Departures from the paper's release: a document is encoded once for all its goals; phrases keep
-their order; and unless the protocol is `paper`, the whole text is read and phrases come back in
-its spelling.
+their order; with `alternatives`, decoding is not greedy; and unless the protocol is `paper`, the
+whole text is read and phrases come back in its spelling.
 """
 
 from collections.abc import Sequence
@@ -103,6 +103,7 @@ class Seq2SeqModel(Model):
                 generate=generate,
                 target_tokens=self.settings.target_tokens,
                 threshold=self._threshold,
+                alternatives=self.settings.alternatives,
             )
         stream, found = iter(results), []
         for document, windows in zip(documents, sources, strict=True):

@@ -39,6 +39,7 @@ class Settings(Options):
     short_share: float = Field(0, ge=0, le=1, description="first share of steps on short sources")
     short_tokens: int = Field(128, ge=8, description="tokens of a short source")
     calibrate: bool = Field(False, description="fit the bar for abstaining on validation data")
+    alternatives: int = Field(0, ge=0, le=9, description="further answers to weigh; 0 is greedy")
     precision: Precision = Field("auto", description="auto is bf16 where the hardware has it")
     encoder: str = Field(PAPER_ENCODER, description="the sentence encoder that scores SemF1")
     seed: int = Field(0, ge=0, lt=2**32, description="for new weights, dropout and data order")
@@ -47,14 +48,14 @@ class Settings(Options):
     def at(cls, scale: str, changes: Mapping[str, Any], start: Path | None = None) -> "Settings":
         """The scale's settings with `changes`, among which None changes nothing.
 
-        A checkpoint to `start` from decides the network's shape.
+        A checkpoint to `start` from decides the network's shape, and its `alternatives` carry over.
         """
         if scale not in SCALES:
             raise unknown("scale", scale, SCALES)
-        shape = cls._shape_of(start) if start else {}
-        settings = cls.checked(SCALES[scale] | shape | cls.given(changes), "setting")
-        for name, value in shape.items():
-            if getattr(settings, name) != value:
+        kept = cls._carried_from(start) if start else {}
+        settings = cls.checked(SCALES[scale] | kept | cls.given(changes), "setting")
+        for name, value in kept.items():
+            if name in _SHAPE and getattr(settings, name) != value:
                 raise InputError(f"{name} has to be {value!r}, as in the model to start from.")
         if settings.adapter_rank and settings.base_model in TINY:
             raise InputError(f"{settings.base_model} has random weights: set adapter_rank to 0.")
@@ -65,10 +66,10 @@ class Settings(Options):
         return settings
 
     @classmethod
-    def _shape_of(cls, folder: Path) -> dict[str, Any]:
+    def _carried_from(cls, folder: Path) -> dict[str, Any]:
         if (record := read_record(folder))["method"] != "seq2seq":
             raise InputError(f"start_from needs a fine-tuned BART or T5, which {folder} is not.")
-        return cls.model_validate(record["settings"]).model_dump(include=set(_SHAPE))
+        return cls.model_validate(record["settings"]).model_dump(include={*_SHAPE, "alternatives"})
 
     @property
     def generates(self) -> bool:

@@ -112,6 +112,7 @@ def _default_model() -> list[Step]:
         "short_share": 0.85,
         "short_tokens": 256,
         "calibrate": True,
+        "alternatives": 4,
         "test": _ALL_TESTS,
     }
     rounds: dict[str, tuple[dict[str, Any], int]] = {

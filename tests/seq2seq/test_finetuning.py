@@ -253,6 +253,16 @@ def test_a_calibrated_model_stores_the_best_threshold_and_abstains_below_it(smok
         kpnb.finetune("sample", tmp_path / "other", valid=ROWS[:1], **options)
 
 
+def test_alternatives_are_stored_used_and_carried_on(smoke_folder, smoke_model, tmp_path):
+    options = {"scale": "smoke", "settings": QUICK | {"epochs": 1, "alternatives": 3}}
+    folder = kpnb.finetune("sample", tmp_path / "model", start_from=smoke_folder, **options)
+    assert Settings.at("smoke", {}, folder).alternatives == 3
+    assert Settings.at("smoke", {"alternatives": 0}, folder).alternatives == 0
+    model, document = kpnb.load(folder), load_labelled("sample", "valid").instances[0].document
+    [[[output]]] = model.continuations([document], [[model.reader.start(document)[0]]], "all")
+    assert len(output.branches) > 1
+
+
 def test_the_best_threshold_parts_the_two_kinds():
     assert best_threshold([False, False, True, True], [0.02, 0.17, 0.22, 0.9]) == 0.2
     assert best_threshold([False, True], [0.01, 0.99]) == 0.5

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from kpnb.seq2seq.decoding import Continuation
+from kpnb.seq2seq.decoding import Branch, Continuation
 from kpnb.seq2seq.merging import merge
 from kpnb.seq2seq.network import load_network
 
@@ -11,7 +11,7 @@ VOCABULARY = load_network("tiny-bart")[1]
 
 def window(margin, text="gout", probability=0.5):
     tokens, relevance = VOCABULARY.encode(text), 1 / (1 + math.exp(-margin))
-    return Continuation(relevance, margin, tokens, [math.log(probability)] * len(tokens))
+    return Continuation(relevance, margin, [Branch(tokens, [math.log(probability)] * len(tokens))])
 
 
 def test_one_window_is_left_as_it_is():

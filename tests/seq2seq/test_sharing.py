@@ -72,7 +72,7 @@ def test_shared_decoding_gives_the_tokens_of_generate(base_folders, kind, monkey
     monkeypatch.setattr(decoding, "BATCH_TARGETS", 15)
     asked = requests(vocabulary, sample_documents()[:4])
     results = continue_all(network, vocabulary, asked, generate="all", target_tokens=24)
-    ours = [output.tokens for outputs in results for output in outputs]
+    ours = [output.branches[0].tokens for outputs in results for output in outputs]
     assert ours == generate_rows(network, vocabulary, asked, abstain=False, target_tokens=24)
     assert len(set(map(tuple, ours))) > len(ours) / 2
 
@@ -82,13 +82,35 @@ def test_a_trained_model_stops_and_abstains_as_generate_does(smoke_model):
     asked = requests(vocabulary, sample_documents("train"))
     results = continue_all(network, vocabulary, asked, generate="relevant", target_tokens=24)
     outputs = [output for outputs in results for output in outputs]
-    ours = [[vocabulary.not_applicable] if o.abstained else o.tokens for o in outputs]
+    ours = [[vocabulary.not_applicable] if o.abstained else o.branches[0].tokens for o in outputs]
     assert ours == generate_rows(network, vocabulary, asked, abstain=True, target_tokens=24)
     assert {output.abstained for output in outputs} == {True, False}
     source, prefix = torch.tensor([asked[0].source]), torch.tensor([asked[0].prefixes[0]])
     softmax = network(input_ids=source, decoder_input_ids=prefix).logits[0, -1].softmax(-1)
     refusal = softmax[vocabulary.not_applicable].item()
     assert outputs[0].relevance == pytest.approx(1 - refusal, abs=1e-5)
+
+
+@pytest.mark.parametrize("generate", ["all", "relevant"])
+def test_each_branch_goes_on_as_generate_does_from_its_first_token(smoke_model, generate):
+    network, vocabulary = smoke_model.network, smoke_model.vocabulary
+    asked = requests(vocabulary, sample_documents("train")[:6])
+    options = {"generate": generate, "target_tokens": 24}
+    plain = continue_all(network, vocabulary, asked, **options)
+    forked = continue_all(network, vocabulary, asked, alternatives=3, **options)
+    again, rests, counts = [], [], set()
+    for request, *both in zip(asked, plain, forked, strict=True):
+        for prefix, greedy, output in zip(request.prefixes, *both, strict=True):
+            assert (output.relevance, output.margin) == (greedy.relevance, greedy.margin)
+            assert bool(output.branches) == bool(greedy.branches)
+            begun = [branch.tokens for branch in output.branches if branch.tokens]
+            assert len({tokens[0] for tokens in begun}) == len(begun)
+            again += [Request(request.source, [[*prefix, tokens[0]]]) for tokens in begun]
+            rests += [tokens[1:] for tokens in begun]
+            counts.add(len(output.branches))
+    assert rests == generate_rows(network, vocabulary, again, abstain=False, target_tokens=24)
+    assert max(counts) == 4
+    assert counts & {1, 2, 3}, "no branch was dropped"
 
 
 def test_the_rows_of_a_document_share_one_encoding(smoke_model, monkeypatch):
