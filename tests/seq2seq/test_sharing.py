@@ -94,7 +94,7 @@ def test_a_trained_model_stops_and_abstains_as_generate_does(smoke_model):
 @pytest.mark.parametrize("generate", ["all", "relevant"])
 def test_each_branch_goes_on_as_generate_does_from_its_first_token(smoke_model, generate):
     network, vocabulary = smoke_model.network, smoke_model.vocabulary
-    asked = requests(vocabulary, sample_documents("train")[:6])
+    asked = requests(vocabulary, sample_documents("test"))
     options = {"generate": generate, "target_tokens": 24}
     plain = continue_all(network, vocabulary, asked, **options)
     forked = continue_all(network, vocabulary, asked, alternatives=3, **options)
