@@ -18,6 +18,10 @@ from kpnb.study.runs import read_record, read_table
 from kpnb.study.series import Study
 
 RUNS = sorted(path.parent for path in CHECKOUT.glob("runs/*/run.json"))
+CHECKPOINTS = {
+    "flan-t5-default": DEFAULT_MODEL,
+    "bart-multi-task": CHECKOUT / "runs" / "bart-multi-task" / "checkpoint",
+}
 
 
 @pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name)
@@ -52,16 +56,28 @@ def test_every_committed_run_is_in_the_plan_and_up_to_date():
     assert {states[folder.name] for folder in RUNS} == {"up to date"}
 
 
-def test_the_shipped_model_was_trained_by_the_multi_task_run():
-    shipped = json.loads((DEFAULT_MODEL / "kpnb.json").read_bytes())
-    folder = CHECKOUT / "runs" / "bart-multi-task"
-    assert shipped["settings"].items() <= read_record(folder)["params"].items()
-    assert shipped["history"]["losses"] == pytest.approx(list(read_table(folder, "losses")["loss"]))
+@pytest.mark.parametrize("run", CHECKPOINTS)
+def test_a_committed_checkpoint_was_trained_by_its_run(run):
+    stored = json.loads((CHECKPOINTS[run] / "kpnb.json").read_bytes())
+    folder = CHECKOUT / "runs" / run
+    assert stored["settings"].items() <= read_record(folder)["params"].items()
+    assert stored["history"]["losses"] == pytest.approx(list(read_table(folder, "losses")["loss"]))
 
 
-def test_the_shipped_model_gives_that_runs_answers(real_data):
+def answered_again(run):
     documents = [row.document for row in load_labelled("kpbiomed", "test").instances[:24]]
-    model = kpnb.load(device="cpu", precision="fp32")
+    model = kpnb.load(CHECKPOINTS[run], device="cpu", precision="fp32")
+    stored = CHECKOUT / "runs" / run / "predictions" / "kpbiomed.test.jsonl.gz"
     answers = model.predict(documents, abstain=False, protocol="paper")
-    stored = CHECKOUT / "runs" / "bart-multi-task" / "predictions" / "kpbiomed.test.jsonl.gz"
-    assert predictions(answers) == predictions(stored)[:24]
+    return predictions(answers), predictions(stored)[:24]
+
+
+def test_a_checkpoint_of_format_1_gives_the_answers_that_it_gave(real_data):
+    assert json.loads((CHECKPOINTS["bart-multi-task"] / "kpnb.json").read_bytes())["format"] == 1
+    again, stored = answered_again("bart-multi-task")
+    assert again == stored
+
+
+def test_the_shipped_model_gives_its_runs_answers(real_data):
+    """The run was in bf16, which can turn a close call."""
+    assert sum(a == b for a, b in zip(*answered_again("flan-t5-default"), strict=True)) >= 22
