@@ -90,7 +90,7 @@ def _cpu() -> list[Step]:
         ),
         *_default_model(),
         *(Step(peer, "08_peers", {"model": peer}, minutes) for peer, minutes in peers.items()),
-        Step("speed", "09_speed", {}, 6),
+        Step("speed", "09_speed", {}, 10),
         Step("smollm2-prompting", "04_prompting", {}, 60),
         Step("smollm2-sensitivity", "05_sensitivity", {}, 10),
         Step("smollm2-benchmark", "01_build_dataset", {}, 25),
@@ -118,7 +118,7 @@ def _default_model() -> list[Step]:
     rounds: dict[str, tuple[dict[str, Any], int]] = {
         "flan-t5-kpbiomed": ({"epochs": 2, "short_share": 1}, 35),
         "flan-t5-general": ({"dataset": "general_goals", "learning_rate": 6e-4}, 12),
-        "flan-t5-default": (mixed, 55),
+        "flan-t5-default": (mixed, 60),
     }
     steps: list[Step] = []
     for name, (own, minutes) in rounds.items():
