@@ -1,6 +1,9 @@
-"""Micro-F1 of rules for detecting events, on the model-labelled Monkeypox validation posts."""
+"""Micro-F1 of rules for detecting events, on the model-labelled Monkeypox validation posts.
 
-import sys
+With `--test`, the best of them, which has several phrasings, is also scored on the test posts.
+"""
+
+import argparse
 
 import numpy as np
 import pandas as pd
@@ -22,8 +25,12 @@ OTHERS = {
 }
 PHRASED = {name: [*own, *OTHERS[name]] for name, own in EVENTS.items()}
 
-files = {role: outbreak.named_files("mpox")[role] for role in ("posts", "valid")}
-mpox, model = outbreak.load_outbreak(files, EVENTS, None, "UTC", None), kpnb.load(*sys.argv[1:])
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("model", nargs="?", default="default")
+parser.add_argument("--test", action="store_true")
+arguments = parser.parse_args()
+files = {role: outbreak.named_files("mpox")[role] for role in ("posts", "valid", "test")}
+mpox, model = outbreak.load_outbreak(files, EVENTS, None, "UTC", None), kpnb.load(arguments.model)
 posts = [mpox.posts[i] for i in mpox.labels["valid"].index]
 labels = mpox.labels["valid"].reset_index(drop=True)
 
@@ -59,3 +66,9 @@ rules = {
 }
 for name, found in rules.items():
     print(f"{name}: {detection.micro_f1(found, labels):.3f}")
+
+if arguments.test:
+    thresholds = detection.fit_thresholds(detection.by_event(by_goal, PHRASED), labels)
+    unseen = detection.refusals(model, [mpox.posts[i] for i in mpox.labels["test"].index], PHRASED)
+    rule = {"fitted, several phrasings": detection.by_event(unseen, PHRASED) < thresholds}
+    print(detection.rule_scores(rule, mpox.labels["test"].reset_index(drop=True)).round(3))
