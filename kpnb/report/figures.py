@@ -90,7 +90,6 @@ def _speed(shelf: Shelf) -> Iterator[tuple[str, Figure]]:
     rates = shelf.records[s.SPEED]["metrics"]["prediction"]["documents_per_second"]
     points = {
         "kpnb": ("kpnb", s.DEFAULT),
-        "generate_fp32": ("The same model,\none row a goal in fp32", s.DEFAULT),
         "keybert": ("Guided KeyBERT", s.PEERS[0]),
         "yake": ("YAKE, reranked", s.PEERS[1]),
     }
@@ -103,7 +102,7 @@ def _speed(shelf: Shelf) -> Iterator[tuple[str, Figure]]:
                 name, (rates[key], value), (8, 0), textcoords="offset points", va="center"
             )
     axes.set(xscale="log", xlabel="Documents a second", ylabel="SemF1 on KPBiomed")
-    axes.set_xlim(min(rates.values()) / 1.5, max(rates.values()) * 4)
+    axes.set_xlim(rates["kpnb"] / 3, max(rates.values()) * 3)
     axes.xaxis.set_major_formatter("{x:g}")
     yield "quality-and-speed", figure
 
