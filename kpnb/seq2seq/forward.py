@@ -108,7 +108,7 @@ def _t5_encoder(encoder: Any, sources: Sequence[Sequence[int]]) -> Tensor:
         layer, feed_forward = block.layer
         own, normed = layer.SelfAttention, layer.layer_norm(x)
         parts = (f(normed).unflatten(1, heads).split(lengths) for f in (own.q, own.k, own.v))
-        seen = [attend(*each, 1.0, rate) for each in zip(*parts, biases, strict=True)]
+        seen = [attend(q, k, v, b, 1.0, rate) for q, k, v, b in zip(*parts, biases, strict=True)]
         x = feed_forward(x + layer.dropout(own.o(torch.cat(seen))))
     return encoder.dropout(encoder.final_layer_norm(x))
 
