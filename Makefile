@@ -8,7 +8,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 demo: $(READY)
 	$(BIN)/kpnb run 00_quickstart
 
-# Much of a test's time is imports and start-up, which a second process speeds up and a second thread does not.
+# Most of the tests' time goes to start-up and tiny models, so two processes beat two threads.
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses 2 --dist worksteal
 
