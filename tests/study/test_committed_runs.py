@@ -1,6 +1,8 @@
 """The committed runs, the plan and the shipped model agree with each other."""
 
 import json
+import shutil
+import subprocess
 
 import pandas as pd
 import pytest
@@ -18,10 +20,19 @@ from kpnb.study.runs import read_record, read_table
 from kpnb.study.series import Study
 
 RUNS = sorted(path.parent for path in CHECKOUT.glob("runs/*/run.json"))
-CHECKPOINTS = {
-    "flan-t5-default": DEFAULT_MODEL,
-    "bart-multi-task": CHECKOUT / "runs" / "bart-multi-task" / "checkpoint",
-}
+RELEASED_BART = "60b78c9:kpnb/default_model"
+
+
+@pytest.fixture
+def checkpoint(run, tmp_path):
+    """A run's weights: the shipped model, or the BART adapter as it was released."""
+    if run == "flan-t5-default":
+        return DEFAULT_MODEL
+    archive = tmp_path / "bart.zip"
+    if subprocess.run(["git", "archive", "-o", archive, RELEASED_BART], cwd=CHECKOUT).returncode:
+        pytest.skip(f"this checkout's git history lacks {RELEASED_BART}")
+    shutil.unpack_archive(archive, tmp_path / "bart")
+    return tmp_path / "bart"
 
 
 @pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name)
@@ -56,28 +67,30 @@ def test_every_committed_run_is_in_the_plan_and_up_to_date():
     assert {states[folder.name] for folder in RUNS} == {"up to date"}
 
 
-@pytest.mark.parametrize("run", CHECKPOINTS)
-def test_a_committed_checkpoint_was_trained_by_its_run(run):
-    stored = json.loads((CHECKPOINTS[run] / "kpnb.json").read_bytes())
+@pytest.mark.parametrize("run", ["flan-t5-default", "bart-multi-task"])
+def test_a_committed_checkpoint_was_trained_by_its_run(run, checkpoint):
+    stored = json.loads((checkpoint / "kpnb.json").read_bytes())
     folder = CHECKOUT / "runs" / run
     assert stored["settings"].items() <= read_record(folder)["params"].items()
     assert stored["history"]["losses"] == pytest.approx(list(read_table(folder, "losses")["loss"]))
 
 
-def answered_again(run):
+def answered_again(run, checkpoint):
     documents = [row.document for row in load_labelled("kpbiomed", "test").instances[:24]]
-    model = kpnb.load(CHECKPOINTS[run], device="cpu", precision="fp32")
+    model = kpnb.load(checkpoint, device="cpu", precision="fp32")
     stored = CHECKOUT / "runs" / run / "predictions" / "kpbiomed.test.jsonl.gz"
     answers = model.predict(documents, abstain=False, protocol="paper")
     return predictions(answers), predictions(stored)[:24]
 
 
-def test_a_checkpoint_of_format_1_gives_the_answers_that_it_gave(real_data):
-    assert json.loads((CHECKPOINTS["bart-multi-task"] / "kpnb.json").read_bytes())["format"] == 1
-    again, stored = answered_again("bart-multi-task")
+@pytest.mark.parametrize("run", ["bart-multi-task"])
+def test_a_checkpoint_of_format_1_gives_the_answers_that_it_gave(real_data, run, checkpoint):
+    assert json.loads((checkpoint / "kpnb.json").read_bytes())["format"] == 1
+    again, stored = answered_again(run, checkpoint)
     assert again == stored
 
 
 def test_the_shipped_model_gives_its_runs_answers(real_data):
     """The run was in bf16, which can turn a close call."""
-    assert sum(a == b for a, b in zip(*answered_again("flan-t5-default"), strict=True)) >= 22
+    again, stored = answered_again("flan-t5-default", DEFAULT_MODEL)
+    assert sum(a == b for a, b in zip(again, stored, strict=True)) >= 22
